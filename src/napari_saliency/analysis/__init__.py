@@ -1,0 +1,1 @@
+"""Scores, hotspots, regions, reports and batches."""

@@ -1,0 +1,1 @@
+"""Errors, progress, limits and safe file writing, which every other package uses."""

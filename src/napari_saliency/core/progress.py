@@ -1,0 +1,26 @@
+"""Progress reports and cancellation, without knowing who listens.
+
+A long function takes ``progress`` and calls it several times a second, from the
+thread that called the function. A listener cancels the work by raising
+:class:`~napari_saliency.core.errors.Cancelled`.
+"""
+
+from collections.abc import Callable, Collection, Iterator
+from typing import TypeVar
+
+T = TypeVar("T")
+
+Progress = Callable[[int, int, str], None]
+"""``progress(done, total, step)``; ``total`` is 0 where it is not known."""
+
+
+def silent(done: int, total: int, step: str) -> None:
+    """Ignore progress."""
+
+
+def tracked(items: Collection[T], progress: Progress, step: str) -> Iterator[T]:
+    """Yield ``items``, reporting progress before each and after the last."""
+    for done, item in enumerate(items):
+        progress(done, len(items), step)
+        yield item
+    progress(len(items), len(items), step)

@@ -1,0 +1,1 @@
+"""Saliency models: feature sets, SVM fitting, baselines and the model file."""

@@ -1,0 +1,2 @@
+name: napari-saliency
+display_name: Saliency

@@ -1,0 +1,1 @@
+"""Early vision: image normalisation, opponent channels, the pyramid, contrast sensitivity."""

@@ -1,0 +1,109 @@
+"""From any pixel type to floating-point RGB between 0 and 1."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from napari_saliency.core.errors import SaliencyError
+from napari_saliency.core.limits import MAX_PIXELS, check_limit
+from napari_saliency.core.types import Array, Shape
+from napari_saliency.vision.resample import resize
+
+Levels = tuple[float, float]
+"""The values that stand for black and for white."""
+
+_FULL_SCALES = (1, 255, 4095, 65535)
+
+
+def check_image(image: ArrayLike) -> Array:
+    """Return one grey, RGB or RGBA picture as an array, or say why it is none."""
+    array = np.asarray(image)
+    if array.dtype.kind not in "buif":
+        raise SaliencyError(f"An image must hold real numbers, not {array.dtype}.")
+    if array.ndim != 2 and not (array.ndim == 3 and array.shape[2] in (1, 3, 4)):
+        raise SaliencyError(
+            f"An image must be (rows, columns) or (rows, columns, 3 or 4), not {array.shape}."
+        )
+    if array.size == 0:
+        raise SaliencyError(f"The image is empty: its shape is {array.shape}.")
+    check_limit("The image", array.shape[0] * array.shape[1], MAX_PIXELS, "pixels")
+    return array
+
+
+def shrink(image: ArrayLike, shape: Shape) -> Array:
+    """Resize a picture to ``(*shape, 3)`` in its own units, from its visible pixels alone.
+
+    Pixels that are not finite, or more transparent than opaque, are left out. The
+    result is NaN where nothing else remains.
+    """
+    pixels = np.atleast_3d(check_image(image))
+    colour = pixels[..., :3]
+    hidden = _hidden_pixels(pixels)
+    if hidden is None:
+        small = resize(colour, shape)
+    else:
+        with np.errstate(invalid="ignore"):
+            small = resize(np.where(hidden, 0, colour), shape) / resize(~hidden, shape)
+    return np.repeat(small, 3, axis=2) if small.shape[2] == 1 else small
+
+
+def measure_levels(rgb: Array) -> Levels:
+    """Return black (zero, or the lowest value of signed data) and white (the highest value)."""
+    black, white = np.fmin.reduce(rgb, axis=None), np.fmax.reduce(rgb, axis=None)
+    return (0.0, 0.0) if np.isnan(white) else (min(float(black), 0.0), float(white))
+
+
+def adapt(rgb: Array, levels: Levels | None = None) -> Array:
+    """Scale the result of :func:`shrink` to float32 from 0 to 1, and fill its NaNs smoothly.
+
+    Notes
+    -----
+    By default the brightest value becomes white, as the eye adapts to the light
+    level. A picture then gives one result whatever its bit depth or exposure.
+    """
+    black, white = levels or measure_levels(rgb)
+    return _fill_holes(((rgb - black) / ((white - black) or 1)).astype(np.float32, copy=False))
+
+
+def prepare(image: ArrayLike, shape: Shape) -> Array:
+    """Return a picture as models see it: ``(*shape, 3)`` float32, its brightest value 1."""
+    return adapt(shrink(image, shape))
+
+
+def to_rgb(image: ArrayLike) -> Array:
+    """Return a picture as a screen shows it: ``(H, W, 3)`` float32 from 0 to 1.
+
+    White is 255 for uint8. For other types it is the first of 1, 255, 4095 and
+    65535 that holds the data, or else the highest value.
+    """
+    array = check_image(image)
+    rgb = shrink(array, (array.shape[0], array.shape[1]))
+    black, white = measure_levels(rgb)
+    scales = (255,) if array.dtype == np.uint8 else _FULL_SCALES
+    # Resampled floating-point pictures overshoot their full scale a little.
+    slack = 1.25 if array.dtype.kind == "f" else 1
+    full = next((scale for scale in scales if white - black <= scale * slack), 0)
+    return adapt(rgb, (black, max(black + full, white)))
+
+
+def _hidden_pixels(pixels: Array) -> Array | None:
+    hidden = None
+    if pixels.dtype.kind == "f" and not np.isfinite([pixels.min(), pixels.max()]).all():
+        hidden = ~np.isfinite(pixels).all(axis=2, keepdims=True)
+    if pixels.shape[2] == 4:
+        alpha = pixels[..., 3:]
+        clear = alpha <= np.fmax.reduce(alpha, axis=None) / 2
+        if clear.any():
+            hidden = clear if hidden is None else hidden | clear
+    return hidden
+
+
+def _fill_holes(rgb: Array) -> Array:
+    """Continue the known pixels into the NaNs, from coarse to fine, so that no edge appears."""
+    holes = np.isnan(rgb)
+    if not holes.any():
+        return rgb
+    if holes.all():
+        return np.zeros_like(rgb)
+    rows, columns = rgb.shape[:2]
+    coarse = _fill_holes(shrink(rgb, ((rows + 1) // 2, (columns + 1) // 2)))
+    return np.where(holes, resize(coarse, (rows, columns)), rgb)

@@ -1,0 +1,25 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("needs the research data sets in ../shared/data, which are not distributed")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def photo():
+    """A 300 x 451 RGB photograph that ships with scikit-image."""
+    from skimage import data
+
+    image = data.chelsea()
+    image.flags.writeable = False
+    return image
