@@ -1,0 +1,1 @@
+"""Fixation tables, and data sets of images with the fixations made on them."""

@@ -1,0 +1,183 @@
+"""Data sets: images with the fixations made on them."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from napari_saliency.core.errors import SaliencyError
+from napari_saliency.core.files import PathLike
+from napari_saliency.core.types import Array
+from napari_saliency.gaze.density import on_image
+from napari_saliency.gaze.layout import find_layout, find_maps
+from napari_saliency.gaze.names import listing, match_names
+from napari_saliency.gaze.stimulus import DRAWN_POINTS, Stimulus
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Dataset(Sequence[Stimulus]):
+    """A sequence of stimuli. ``notes`` says what was left out or assumed in loading them."""
+
+    def __init__(self, stimuli: Iterable[Stimulus], notes: Iterable[str] = ()) -> None:
+        self._stimuli = list(stimuli)
+        self.notes = list(notes)
+
+    def __len__(self) -> int:
+        return len(self._stimuli)
+
+    def __iter__(self) -> Iterator[Stimulus]:
+        return iter(self._stimuli)
+
+    def __getitem__(self, index: Any) -> Any:
+        found = self._stimuli[index]
+        return Dataset(found, self.notes) if isinstance(index, slice) else found
+
+    def __repr__(self) -> str:
+        return f"<Dataset of {len(self):,} images>"
+
+    @property
+    def names(self) -> list[str]:
+        """The images' names: the stems of their files, unless two share one."""
+        return [stimulus.name for stimulus in self]
+
+    def subset(self, names: Iterable[str] | PathLike) -> Dataset:
+        """Return the images with these names, or with those that a text file lists, one a line."""
+        return self.partition(names)[1]
+
+    def partition(self, names: Iterable[str] | PathLike) -> tuple[Dataset, Dataset]:
+        """Return the other images, and the :meth:`subset` of ``names``."""
+        if isinstance(names, str | os.PathLike):
+            names = Path(names).read_text(encoding="utf-8-sig").splitlines()
+        wanted = [name for name in names if name.strip()]
+        found = match_names(wanted, [s.path.name if s.path else s.name for s in self])
+        if not wanted:
+            raise SaliencyError("The list of images is empty.")
+        if missing := [name for name in wanted if name not in found]:
+            raise SaliencyError(
+                f"The data set has no image with fixations named {listing(missing)}."
+            )
+        return self._divide(found.values())
+
+    def split(self, holdout: float = 0.2, seed: int = 0) -> tuple[Dataset, Dataset]:
+        """Return training and test images; the share ``holdout`` of them is for the test.
+
+        At least one image is for training. Given two or more and a ``holdout`` above
+        zero, at least one is for the test.
+        """
+        if not 0 <= holdout < 1:
+            raise SaliencyError(f"holdout must be at least 0 and below 1, not {holdout}.")
+        count = min(max(round(holdout * len(self)), int(holdout > 0)), len(self) - 1)
+        return self._divide(np.random.default_rng(seed).permutation(len(self))[:count])
+
+    def folds(self, k: int = 5, seed: int = 0) -> list[tuple[Dataset, Dataset]]:
+        """Return ``k`` pairs of training and test images, each image in one test set."""
+        if not 2 <= k <= len(self):
+            raise SaliencyError(f"{len(self)} images cannot be divided into {k} folds.")
+        order = np.random.default_rng(seed).permutation(len(self))
+        return [self._divide(part) for part in np.array_split(order, k)]
+
+    def _divide(self, positions: Iterable[int]) -> tuple[Dataset, Dataset]:
+        chosen = set(positions)
+        return (
+            Dataset((s for i, s in enumerate(self) if i not in chosen), self.notes),
+            Dataset((s for i, s in enumerate(self) if i in chosen), self.notes),
+        )
+
+
+def load_dataset(
+    images: PathLike | Mapping[str, Array] | Dataset,
+    fixations: PathLike | pd.DataFrame | None = None,
+    maps: PathLike | None = None,
+) -> Dataset:
+    """Pair images with their fixations.
+
+    Parameters
+    ----------
+    images
+        A folder of images, one image file, or arrays by name. It may also be the folder
+        above: one with ``ALLSTIMULI`` and ``ALLFIXATIONMAPS``, as MIT1003 has, or with
+        ``stimuli`` and ``fixations.csv``.
+    fixations
+        A table, or the result of :func:`~napari_saliency.read_fixations`.
+    maps
+        A folder of human maps, named as the images are or ``*_fixMap``. Without a table,
+        points come from its ``*_fixPts`` pictures, or else are drawn from the maps.
+
+    Returns
+    -------
+    Dataset
+        The images that have fixations. Its ``notes`` count what was left out.
+    """
+    if isinstance(images, Dataset):
+        if fixations is not None or maps is not None:
+            raise SaliencyError("A Dataset has its fixations already; give no table or maps.")
+        if not images:
+            raise SaliencyError("The data set is empty.")
+        return images
+    if isinstance(images, Mapping):
+        stimuli = [Stimulus(name, pixels) for name, pixels in images.items()]
+    else:
+        layout = find_layout(images)
+        stems = Counter(path.stem for path in layout.images)
+        stimuli = [Stimulus(p.stem if stems[p.stem] == 1 else p.name, p) for p in layout.images]
+        if fixations is None and maps is None:
+            fixations, maps = layout.table, None if layout.table else layout.maps
+    if fixations is None and maps is None:
+        raise SaliencyError("No fixations were found: give a fixation table or a folder of maps.")
+    notes: list[str] = []
+    kept = stimuli if fixations is None else _with_table(stimuli, fixations, notes)
+    if maps is not None:
+        kept = _with_maps(kept, maps, notes)
+    used = {stimulus.name for stimulus in kept}
+    if unused := [stimulus.name for stimulus in stimuli if stimulus.name not in used]:
+        notes.append(f"Left out {len(unused):,} images without fixations: {listing(unused)}.")
+    return Dataset(kept, notes)
+
+
+def _with_table(
+    stimuli: list[Stimulus], table: PathLike | pd.DataFrame, notes: list[str]
+) -> list[Stimulus]:
+    import pandas as pd
+
+    from napari_saliency.gaze.read import read_fixations
+
+    if not isinstance(table, pd.DataFrame):
+        table = read_fixations(table)
+    codes, names = pd.factorize(table["image"].astype(str))
+    found = match_names(names, [s.path.name if s.path else s.name for s in stimuli])
+    if not found:
+        raise SaliencyError(f"The fixations name {listing(names)}, which match no image.")
+    owner = np.array([found.get(name, -1) for name in names])[codes]
+    points = table[["y", "x"]].to_numpy(float)
+    observers = pd.factorize(table["subject"])[0] if "subject" in table else np.zeros_like(owner)
+    kept = []
+    for position, rows in pd.Series(owner).groupby(owner).indices.items():
+        if position >= 0:
+            stimulus = stimuli[position]
+            rows = rows[on_image(points[rows], stimulus.shape)]
+            if len(rows):
+                kept.append(replace(stimulus, fixations=points[rows], observers=observers[rows]))
+    return kept
+
+
+def _with_maps(stimuli: list[Stimulus], folder: PathLike, notes: list[str]) -> list[Stimulus]:
+    maps, marks = find_maps(folder, [s.path.name if s.path else s.name for s in stimuli])
+    paired = (
+        replace(stimulus, map_path=maps.get(i), points_path=marks.get(i))
+        for i, stimulus in enumerate(stimuli)
+    )
+    kept = [s for s in paired if s.map_path or s.points_path or s.fixations is not None]
+    if drawn := sum(s.fixations is None and s.points_path is None for s in kept):
+        notes.append(
+            f"{drawn:,} images have a map but no fixations, so {DRAWN_POINTS} points were drawn "
+            "from each map. AUC, NSS and IG are lower on drawn points than on real ones."
+        )
+    return kept

@@ -1,0 +1,77 @@
+"""Finding a data set's images, table and maps on disk."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from napari_saliency.core.errors import SaliencyError
+from napari_saliency.core.files import PathLike
+from napari_saliency.gaze.names import listing, match_names
+from napari_saliency.vision.files import list_images
+
+_IMAGE_FOLDERS = ("allstimuli", "stimuli", "images")
+_MAP_FOLDERS = ("allfixationmaps", "fixationmaps", "fixation_maps", "maps")
+_TABLES = ("fixations.csv", "fixations.tsv", "fixations.xlsx")
+_MAP_KIND = re.compile("_fix(map|pts)$", re.IGNORECASE)
+
+
+class Layout(NamedTuple):
+    """Image files, and the table and folder of maps that lie with them."""
+
+    images: list[Path]
+    table: Path | None = None
+    maps: Path | None = None
+
+
+def find_layout(path: PathLike) -> Layout:
+    """Look through one image file, a folder of images, or the folder above that."""
+    path = Path(path)
+    if path.is_file():
+        return Layout([path])
+    if not path.is_dir():
+        raise SaliencyError(f"There is no folder or image {path}.")
+    folder = _child(path, _IMAGE_FOLDERS) or path
+    images = [image for image in list_images(folder) if not _MAP_KIND.search(image.stem)]
+    if not images:
+        raise SaliencyError(f"There are no images in {folder}.")
+    root = path.resolve().parent if path.resolve().name.lower() in _IMAGE_FOLDERS else path
+    return Layout(
+        images, _child(path, _TABLES) or _child(root, _TABLES), _child(root, _MAP_FOLDERS)
+    )
+
+
+def find_maps(folder: PathLike, names: Sequence[str]) -> tuple[dict[int, Path], dict[int, Path]]:
+    """Return the blurred maps and the pictures of points, by position in the image ``names``."""
+    if not Path(folder).is_dir():
+        raise SaliencyError(f"There is no folder of maps {folder}.")
+    files = list_images(folder)
+    marks = {file for file in files if file.stem.lower().endswith("_fixpts")}
+    tagged = [file for file in files if file.stem.lower().endswith("_fixmap")]
+    # Beside tagged maps, an untagged picture is something else, such as the image itself.
+    found = _pair(tagged or set(files) - marks, names), _pair(marks, names)
+    if not any(found):
+        raise SaliencyError(
+            f"No map in {folder} matches an image. It holds "
+            f"{listing(file.name for file in files) or 'no pictures'}; "
+            f"the images are {listing(names)}."
+        )
+    return found
+
+
+def _child(folder: Path, names: Iterable[str]) -> Path | None:
+    """Return the first of ``names`` that ``folder`` holds, in any letter case."""
+    children = {child.name.lower(): child for child in folder.iterdir()}
+    return next((children[name] for name in names if name in children), None)
+
+
+def _pair(files: Iterable[Path], names: Sequence[str]) -> dict[int, Path]:
+    by_name = {_MAP_KIND.sub("", file.stem) + file.suffix: file for file in sorted(files)}
+    paired: dict[int, Path] = {}
+    for name, position in match_names(by_name, names).items():
+        if paired.setdefault(position, by_name[name]) != by_name[name]:
+            raise SaliencyError(
+                f"Two maps fit the image {names[position]!r}: "
+                f"{paired[position].name} and {by_name[name].name}."
+            )
+    return paired
