@@ -1,0 +1,1 @@
+"""The `napari-saliency` command: argument parsing and progress bars."""

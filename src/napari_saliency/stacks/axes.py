@@ -1,0 +1,62 @@
+"""Which axis of an array holds colour."""
+
+from typing import Literal
+
+from napari_saliency.core.errors import SaliencyError
+
+ChannelAxis = int | Literal["auto"] | None
+"""The colour axis; ``None`` for grey data; ``"auto"`` to tell it from the shape."""
+
+_COLOUR_SIZES = (1, 3, 4)
+_NARROWEST_PICTURE = 16
+
+
+def find_channel_axis(shape: tuple[int, ...], channel_axis: ChannelAxis = "auto") -> int | None:
+    """Return the colour axis counted from the front, or ``None`` for grey data.
+
+    Raises
+    ------
+    SaliencyError
+        If the shape can be read in two ways, or the axis given cannot be colour.
+
+    Examples
+    --------
+    >>> find_channel_axis((100, 480, 640, 3)), find_channel_axis((100, 480, 640))
+    (3, None)
+    >>> find_channel_axis((3, 480, 640), channel_axis=0)
+    0
+    """
+    if len(shape) < 2:
+        raise SaliencyError(f"An image needs rows and columns, but the shape is {shape}.")
+    if channel_axis == "auto":
+        return _infer(shape)
+    if channel_axis is None:
+        return None
+    if len(shape) < 3 or channel_axis not in range(-len(shape), len(shape)):
+        raise SaliencyError(f"The shape {shape} has no colour axis {channel_axis!r}.")
+    if shape[channel_axis] not in _COLOUR_SIZES:
+        raise SaliencyError(
+            f"Axis {channel_axis} of the shape {shape} has {shape[channel_axis]} channels, but "
+            "colour has 3 (RGB) or 4 (RGBA). Choose three, or take each as a grey frame."
+        )
+    return channel_axis % len(shape)
+
+
+def _infer(shape: tuple[int, ...]) -> int | None:
+    if len(shape) == 2:
+        return None
+    if shape[-1] in _COLOUR_SIZES:
+        return len(shape) - 1
+    if shape[-1] < _NARROWEST_PICTURE <= min(shape[-3:-1]):
+        raise SaliencyError(
+            f"The shape {shape} is ambiguous: its last axis may be {shape[-1]} channels, or the "
+            "width of very narrow frames. Choose three channels as RGB, or move them to the "
+            "front; for narrow frames give channel_axis=None."
+        )
+    for axis, size in enumerate(shape[:-2]):
+        if size in (3, 4):
+            raise SaliencyError(
+                f"The shape {shape} is ambiguous: axis {axis} may be colour or {size} frames. "
+                f"Give channel_axis={axis} for colour, or channel_axis=None for frames."
+            )
+    return None

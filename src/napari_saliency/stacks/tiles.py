@@ -1,0 +1,131 @@
+"""A model's map of a frame of any size: in one piece, or from overlapping tiles."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise, product
+
+import numpy as np
+
+from napari_saliency.core.limits import MAX_PIXELS, check_limit
+from napari_saliency.core.progress import Progress, silent
+from napari_saliency.core.types import Array, Shape
+from napari_saliency.models.base import Model
+from napari_saliency.stacks.frame import Frame
+from napari_saliency.stacks.windows import Window
+from napari_saliency.vision.geometry import Span, Viewing
+from napari_saliency.vision.image import Levels, adapt, measure_levels
+from napari_saliency.vision.resample import resize
+
+HELD_PIXELS = 2**25
+"""A working image up to this size is kept in memory; a larger one is read again for each tile."""
+
+RESPONSE_PIXELS = 2**26
+"""The most values that the blended response holds; a finer one is averaged down to this."""
+
+
+def needs_tiles(model: Model, span: Span) -> bool:
+    """Say whether an image of ``span`` degrees is too large for the model to take at once."""
+    return max(span) > model.tile_degrees
+
+
+def frame_map(model: Model, viewing: Viewing, frame: Frame, progress: Progress = silent) -> Array:
+    """Return the map of one frame at the model's own resolution."""
+    span = viewing.span(frame.shape)
+    working = model.working_shape(frame.shape, span)
+    if needs_tiles(model, span):
+        return model.finish(_tiled_response(model, frame, working, span, progress))
+    return model.finish(model.respond(adapt(frame.shrink(working, None, progress)), span, progress))
+
+
+@dataclass(frozen=True)
+class _Tile:
+    """One tile along one axis, in pixels of the working image."""
+
+    core: slice
+    """The part that this tile answers for."""
+    outer: slice
+    """The core with its margins."""
+    fade: float
+    size: int
+
+    def place(self, size: int) -> tuple[slice, Array]:
+        """Return where the tile lies on an axis of ``size`` values, and its weights there.
+
+        Neighbours fade into each other where their cores meet, with weights that sum to 1.
+        """
+        scale = size / self.size
+        start, stop = round(self.outer.start * scale), round(self.outer.stop * scale)
+        centres = (np.arange(start, stop) + 0.5) / scale
+
+        def past(edge: int) -> Array:
+            if edge in (0, self.size):
+                return np.full(len(centres), edge == 0, float)
+            return np.clip((centres - edge) / self.fade + 0.5, 0, 1)
+
+        return slice(start, stop), (past(self.core.start) - past(self.core.stop)).astype(np.float32)
+
+
+def _split(model: Model, size: int, degrees: float) -> list[_Tile]:
+    """Cut one axis into equal tiles."""
+    multiple = model.pixel_multiple
+    margin = math.ceil(model.margin_degrees * size / degrees / multiple) * multiple
+    overlap = 2 * model.margin_degrees
+    count = max(1, math.ceil((degrees - overlap) / (model.tile_degrees - overlap)))
+    # The first and last tiles have a margin on one side only, so their cores are longer.
+    cuts = np.linspace(margin, size - margin, count + 1)[1:-1]
+    edges = sorted({0, *(round(cut / multiple) * multiple for cut in cuts), size})
+    return [
+        _Tile(slice(a, b), slice(max(a - margin, 0), min(b + margin, size)), margin / 2 or 1, size)
+        for a, b in pairwise(edges)
+    ]
+
+
+def _tiled_response(
+    model: Model, frame: Frame, working: Shape, span: Span, progress: Progress
+) -> Array:
+    check_limit(
+        f"Seen across {max(span):,.0f} degrees, the image",
+        math.prod(working),
+        max(MAX_PIXELS, 4 * math.prod(frame.shape)),
+        "working pixels",
+        "Check the pixels per degree.",
+    )
+    tiles = list(product(*(_split(model, *axis) for axis in zip(working, span, strict=True))))
+    read, levels = _reader(frame, working, [(r.core, c.core) for r, c in tiles], progress)
+    blended = None
+    for done, (row, column) in enumerate(tiles):
+
+        def still_on_tile(*_: object, done: int = done) -> None:
+            progress(done, len(tiles), "Tiles")
+
+        still_on_tile()
+        rgb = adapt(read((row.outer, column.outer), still_on_tile), levels)
+        degrees = span[0] * rgb.shape[0] / working[0], span[1] * rgb.shape[1] / working[1]
+        response = model.respond(rgb, degrees, still_on_tile)
+        if blended is None:
+            grid = np.multiply(working, response.shape) / rgb.shape[:2]
+            grid *= min(1, math.sqrt(RESPONSE_PIXELS / grid.prod()))
+            blended = np.zeros(np.round(grid).astype(int), np.float32)
+        (rows, down), (columns, across) = row.place(len(blended)), column.place(blended.shape[1])
+        blended[rows, columns] += resize(response, (len(down), len(across))) * np.outer(
+            down, across
+        )
+    progress(len(tiles), len(tiles), "Tiles")
+    assert blended is not None
+    return blended
+
+
+def _reader(
+    frame: Frame, working: Shape, cover: list[Window], progress: Progress
+) -> tuple[Callable[[Window, Progress], Array], Levels]:
+    """Return a reader of the working image, and the black and white of all of it."""
+    if math.prod(working) <= HELD_PIXELS:
+        held = frame.shrink(working, None, progress)
+        return lambda window, _: held[window], measure_levels(held)
+    extremes = []
+    for done, window in enumerate(cover):
+        part = frame.shrink(working, window, lambda *_, n=done: progress(n, len(cover), "Reading"))
+        extremes += [np.fmin.reduce(part, axis=None), np.fmax.reduce(part, axis=None)]
+    levels = measure_levels(np.array(extremes))
+    return lambda window, report: frame.shrink(working, window, report), levels

@@ -1,0 +1,65 @@
+"""Resizing a rectangle of an image exactly as if the whole had been resized."""
+
+import numpy as np
+from scipy import sparse
+
+from napari_saliency.core.types import Array, Shape
+from napari_saliency.vision.resample import resize, resize_matrix
+
+Window = tuple[slice, slice]
+"""Rows and columns, each with its start and stop given."""
+
+
+def whole(shape: Shape) -> Window:
+    """Return the window that covers ``shape``."""
+    return slice(0, shape[0]), slice(0, shape[1])
+
+
+def reach(source: Shape, target: Shape, window: Window) -> Window:
+    """Return the pixels of ``source`` that a window of its resized copy depends on."""
+    taps = (
+        resize_matrix(*sizes)[part].indices
+        for *sizes, part in zip(source, target, window, strict=True)
+    )
+    rows, columns = (slice(int(tap.min()), int(tap.max()) + 1) for tap in taps)
+    return rows, columns
+
+
+def resize_part(
+    pixels: Array, source: Shape, held: Window, target: Shape, wanted: Window
+) -> tuple[Window, Array]:
+    """Return what the ``held`` pixels of an image add to the ``wanted`` window of its resized copy.
+
+    The first result says where in that window the second one belongs.
+    """
+    rows, down = _weights(source[0], held[0], target[0], wanted[0])
+    columns, across = _weights(source[1], held[1], target[1], wanted[1])
+    # Turning an array is dear, so it is done on the smaller side of the row pass.
+    if target[0] < source[0]:
+        return (rows, columns), _apply(across, _apply(down, pixels).swapaxes(0, 1)).swapaxes(0, 1)
+    return (rows, columns), _apply(down, _apply(across, pixels.swapaxes(0, 1)).swapaxes(0, 1))
+
+
+def enlarge(values: Array, shape: Shape, window: Window) -> Array:
+    """Resize the last two axes to ``shape``, making only a float32 ``window`` of the result."""
+    image = np.moveaxis(values, (-2, -1), (0, 1))
+    if window == whole(shape):
+        image = resize(image, shape)
+    else:
+        source = image.shape[0], image.shape[1]
+        held = reach(source, shape, window)
+        image = resize_part(image[held], source, held, shape, window)[1]
+    return np.ascontiguousarray(np.moveaxis(image, (0, 1), (-2, -1)), np.float32)
+
+
+def _weights(
+    source: int, held: slice, target: int, wanted: slice
+) -> tuple[slice, sparse.csr_array]:
+    weights = resize_matrix(source, target)[wanted, held]
+    touched = np.flatnonzero(np.diff(weights.indptr))
+    part = slice(touched[0], touched[-1] + 1)
+    return part, weights[part]
+
+
+def _apply(weights: sparse.csr_array, image: Array) -> Array:
+    return (weights @ image.reshape(len(image), -1)).reshape(-1, *image.shape[1:])
