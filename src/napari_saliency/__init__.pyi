@@ -1,3 +1,9 @@
+from .analysis.evaluation import evaluate as evaluate
+from .analysis.hotspots import find_hotspots as find_hotspots
+from .analysis.overlay import render_overlay as render_overlay
+from .analysis.regions import compare_regions as compare_regions
+from .analysis.regions import measure_regions as measure_regions
+from .analysis.results import Evaluation as Evaluation
 from .core.errors import Cancelled as Cancelled
 from .core.errors import SaliencyError as SaliencyError
 from .gaze.dataset import load_dataset as load_dataset

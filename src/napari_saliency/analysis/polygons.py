@@ -1,0 +1,67 @@
+"""Outlines, and how much of each pixel they cover."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from napari_saliency.core.types import Array, Shape
+
+_ELLIPSE_SIDES = 96
+_STRIPS_PER_ROW = 4
+
+
+def shape_outline(kind: str, vertices: ArrayLike) -> Array:
+    """Return the polygon of one of napari's shapes. Lines and paths enclose nothing.
+
+    An ellipse is given by the four corners of its bounding parallelogram.
+    """
+    corners = np.asarray(vertices, float)
+    if kind in ("line", "path"):
+        return np.concatenate([corners, corners[::-1]])
+    if kind != "ellipse":
+        return corners
+    step = 2 * np.pi / _ELLIPSE_SIDES
+    angles = np.arange(_ELLIPSE_SIDES) * step
+    # A little outside the curve, so that the polygon has the ellipse's area.
+    circle = np.column_stack([np.cos(angles), np.sin(angles)]) * np.sqrt(step / np.sin(step))
+    return corners.mean(axis=0) + circle @ np.diff(corners[:3], axis=0) / 2
+
+
+def pixel_coverage(vertices: Array, shape: Shape) -> tuple[tuple[slice, slice], Array]:
+    """Return a polygon's bounding box on a grid, and the covered part of each pixel in it.
+
+    Pixel centres are at integers. Where the outline crosses itself, the even-odd rule holds.
+
+    Examples
+    --------
+    >>> pixel_coverage(np.array([[0, 0], [0, 2], [1, 2], [1, 0]]), (5, 5))[1]
+    array([[0.25, 0.5 , 0.25],
+           [0.25, 0.5 , 0.25]])
+    """
+    start = np.clip(np.floor(vertices.min(axis=0) + 0.5), 0, shape).astype(int)
+    stop = np.clip(np.ceil(vertices.max(axis=0) + 0.5), 0, shape).astype(int)
+    height, width = stop - start
+    y, x = (vertices + 0.5 - start).T
+    # Cut the box into strips that hold no vertex: each edge is straight across a strip.
+    rows = np.arange(height * _STRIPS_PER_ROW + 1) / _STRIPS_PER_ROW
+    cuts = np.union1d(rows, y.clip(0, height))
+    level = cuts.searchsorted(y.clip(0, height))
+    following = np.roll(np.arange(len(y)), -1)
+    crossed = np.abs(level - level[following])
+    edge = np.repeat(np.arange(len(y)), crossed)
+    first = np.minimum(level, level[following]) - (crossed.cumsum() - crossed)
+    strip = first[edge] + np.arange(len(edge))
+    along = ((cuts[strip] + cuts[strip + 1]) / 2 - y[edge]) / (y[following] - y)[edge]
+    crossing = (x[edge] + along * (x[following] - x)[edge]).clip(0, width)
+    # From left to right, crossings take turns to enter and to leave.
+    order = np.lexsort((crossing, strip))
+    strip, crossing = strip[order], crossing[order]
+    change = np.diff(cuts)[strip] * np.resize([1, -1], len(strip))
+    fraction, column = np.modf(crossing)
+    pixel = cuts[strip].astype(int) * (width + 2) + column.astype(int)
+    steps = np.bincount(
+        np.concatenate([pixel, pixel + 1]),
+        np.concatenate([change * (1 - fraction), change * fraction]),
+        height * (width + 2),
+    )
+    coverage = steps.reshape(height, width + 2)[:, :width].cumsum(axis=1)
+    return (slice(start[0], stop[0]), slice(start[1], stop[1])), coverage

@@ -1,0 +1,55 @@
+"""Exact ROC curves and their areas, with ties."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from napari_saliency.core.types import Array
+
+FALSE_POSITIVE_RATES: Array = np.linspace(0, 1, 101) ** 2
+"""Where curves are sampled: closely near zero, where they are steep."""
+
+
+@dataclass(frozen=True)
+class Roc:
+    """Where each positive value ranks among the negative ones.
+
+    Examples
+    --------
+    >>> Roc.between(np.array([2, 3]), np.array([0, 1, 2, 2])).area
+    0.875
+    """
+
+    below: Array
+    """For each positive, in rising order, how many negatives are lower."""
+    up_to: Array
+    """How many are lower or equal."""
+    negatives: int
+
+    @classmethod
+    def between(cls, positives: Array, *negatives: Array) -> Self:
+        """Rank sorted ``positives`` among the values of one or more sorted arrays."""
+        below, up_to = np.zeros((2, len(positives)), np.intp)
+        for part in filter(len, negatives):
+            place = part.searchsorted(positives)
+            below += place
+            tied = part.take(place, mode="clip") == positives
+            place[tied] = part.searchsorted(positives[tied], "right")
+            up_to += place
+        return cls(below, up_to, sum(map(len, negatives)))
+
+    @property
+    def area(self) -> float:
+        """The chance that a positive is higher than a negative; a tie counts a half."""
+        return float(self.below.mean() + self.up_to.mean()) / (2 * self.negatives)
+
+    def curve(self) -> Array:
+        """Return the true positive rates at :data:`FALSE_POSITIVE_RATES`; ties give a slope."""
+        cut = (1 - FALSE_POSITIVE_RATES) * self.negatives
+        count = len(self.below)
+        first_hit = self.below.searchsorted(cut)
+        first_tied = np.minimum(self.up_to.searchsorted(cut, "right"), first_hit)
+        low, high = (ranks.take(first_tied, mode="clip") for ranks in (self.below, self.up_to))
+        tied_hits = (first_hit - first_tied) * (high - cut) / np.maximum(high - low, 1)
+        return (count - first_hit + tied_hits) / count
