@@ -5,6 +5,9 @@ from napari_saliency.core.errors import SaliencyError
 MAX_PIXELS = 500_000_000
 """Pixels of one image held in memory. Lazy arrays are read in blocks and may be larger."""
 
+MAX_VIEWS = 400
+"""Views, each 29 degrees square, in an image whose features are all held at once."""
+
 MAX_TABLE_BYTES = 2 * 2**30
 MAX_MODEL_BYTES = 16 * 2**20
 

@@ -5,7 +5,9 @@ thread that called the function. A listener cancels the work by raising
 :class:`~napari_saliency.core.errors.Cancelled`.
 """
 
+import threading
 from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import Future, wait
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -24,3 +26,22 @@ def tracked(items: Collection[T], progress: Progress, step: str) -> Iterator[T]:
         progress(done, len(items), step)
         yield item
     progress(len(items), len(items), step)
+
+
+def interruptibly(work: Callable[[], T], progress: Progress, step: str) -> T:
+    """Run a library call that reports nothing, so that it can still be cancelled.
+
+    On cancellation the call is left to finish on its own, and its result is dropped.
+    """
+    future: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    while not wait([future], timeout=0.2).done:
+        progress(0, 0, step)
+    return future.result()

@@ -13,7 +13,7 @@ from napari_saliency.core.limits import MAX_PIXELS, check_limit
 from napari_saliency.core.progress import Progress, silent, tracked
 from napari_saliency.core.types import Array, Shape
 from napari_saliency.stacks.windows import Window, reach, resize_part, whole
-from napari_saliency.vision.image import _hidden_pixels, shrink
+from napari_saliency.vision.image import hidden_pixels, shrink
 
 BLOCK_PIXELS = 2048**2
 """How many pixels are converted to floating point at once."""
@@ -50,7 +50,7 @@ class Plane:
         total, missing = np.zeros((*size, 3), np.float32), np.zeros((*size, 1), np.float32)
         seen = np.zeros((*size, 1), bool)
         for source, pixels in self._blocks(reach(self.shape, shape, window), progress):
-            hidden = _hidden_pixels(pixels)
+            hidden = hidden_pixels(pixels)
             colour = pixels[..., :3] if hidden is None else np.where(hidden, 0, pixels[..., :3])
             target, part = resize_part(colour, self.shape, source, shape, window)
             total[target] += part

@@ -52,3 +52,11 @@ def fit_view(span: Span, view_pixels: int, multiple: int = 1, smallest: int = 16
     per_degree = view_pixels / min(max(span), VIEW_DEGREES)
     rows, columns = (max(smallest, round(side * per_degree / multiple) * multiple) for side in span)
     return rows, columns
+
+
+def has_center(span: Span) -> bool:
+    """Say whether an image is taken in around its centre, as a slide or a mosaic is not.
+
+    That holds up to two views across, the span of a wide screen seen from close by.
+    """
+    return max(span) <= 2 * VIEW_DEGREES

@@ -37,12 +37,8 @@ def shrink(image: ArrayLike, shape: Shape) -> Array:
     """
     pixels = np.atleast_3d(check_image(image))
     colour = pixels[..., :3]
-    hidden = _hidden_pixels(pixels)
-    if hidden is None:
-        small = resize(colour, shape)
-    else:
-        with np.errstate(invalid="ignore"):
-            small = resize(np.where(hidden, 0, colour), shape) / resize(~hidden, shape)
+    hidden = hidden_pixels(pixels)
+    small = resize(colour, shape) if hidden is None else _resize_visible(colour, hidden, shape)
     return np.repeat(small, 3, axis=2) if small.shape[2] == 1 else small
 
 
@@ -61,7 +57,7 @@ def adapt(rgb: Array, levels: Levels | None = None) -> Array:
     level. A picture then gives one result whatever its bit depth or exposure.
     """
     black, white = levels or measure_levels(rgb)
-    return _fill_holes(((rgb - black) / ((white - black) or 1)).astype(np.float32, copy=False))
+    return fill_holes(((rgb - black) / ((white - black) or 1)).astype(np.float32, copy=False))
 
 
 def prepare(image: ArrayLike, shape: Shape) -> Array:
@@ -85,25 +81,34 @@ def to_rgb(image: ArrayLike) -> Array:
     return adapt(rgb, (black, max(black + full, white)))
 
 
-def _hidden_pixels(pixels: Array) -> Array | None:
+def fill_holes(image: Array) -> Array:
+    """Continue the finite pixels into the others, from coarse to fine, so that no edge appears."""
+    known = np.isfinite(image)
+    if known.all():
+        return image
+    if not known.any():
+        return np.zeros_like(image)
+    rows, columns = image.shape[:2]
+    coarse = _resize_visible(image, ~known, ((rows + 1) // 2, (columns + 1) // 2))
+    return np.where(known, image, resize(fill_holes(coarse), (rows, columns)))
+
+
+def _resize_visible(image: Array, hidden: Array, shape: Shape) -> Array:
+    with np.errstate(invalid="ignore"):
+        return resize(np.where(hidden, 0, image), shape) / resize(~hidden, shape)
+
+
+def hidden_pixels(pixels: Array, opaque: float | None = None) -> Array | None:
+    """Mark the ``(H, W, C)`` pixels that are not finite or under half of ``opaque``, if any are.
+
+    ``opaque`` is the picture's highest alpha, and need only be given for a part of one.
+    """
     hidden = None
     if pixels.dtype.kind == "f" and not np.isfinite([pixels.min(), pixels.max()]).all():
         hidden = ~np.isfinite(pixels).all(axis=2, keepdims=True)
     if pixels.shape[2] == 4:
         alpha = pixels[..., 3:]
-        clear = alpha <= np.fmax.reduce(alpha, axis=None) / 2
+        clear = alpha <= (np.fmax.reduce(alpha, axis=None) if opaque is None else opaque) / 2
         if clear.any():
             hidden = clear if hidden is None else hidden | clear
     return hidden
-
-
-def _fill_holes(rgb: Array) -> Array:
-    """Continue the known pixels into the NaNs, from coarse to fine, so that no edge appears."""
-    holes = np.isnan(rgb)
-    if not holes.any():
-        return rgb
-    if holes.all():
-        return np.zeros_like(rgb)
-    rows, columns = rgb.shape[:2]
-    coarse = _fill_holes(shrink(rgb, ((rows + 1) // 2, (columns + 1) // 2)))
-    return np.where(holes, resize(coarse, (rows, columns)), rgb)

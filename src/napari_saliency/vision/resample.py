@@ -1,4 +1,4 @@
-"""Resizing and blurring, as one small matrix per axis."""
+"""Resizing, as one sparse matrix per axis."""
 
 from functools import lru_cache
 

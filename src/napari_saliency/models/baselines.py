@@ -1,0 +1,146 @@
+"""Models with no training: the centre, Itti and Koch's, and Torralba's."""
+
+from functools import cache
+from typing import Self
+
+import numpy as np
+
+from napari_saliency.core.progress import Progress, silent
+from napari_saliency.core.types import Array, Shape
+from napari_saliency.models.base import Model
+from napari_saliency.models.features.center import center_maps
+from napari_saliency.vision.channels import split_opponents
+from napari_saliency.vision.geometry import Span, fit_view, has_center
+from napari_saliency.vision.pyramid import ORIENTATIONS, decompose
+from napari_saliency.vision.smoothing import blur, view_mean
+
+_FAINT = 1e-3  # Contrast below this is rounding noise, and is not stretched.
+
+
+class Baseline(Model):
+    """A model that was never fitted to gaze, so that its values only rank."""
+
+    units = "× mean"
+    display_range = (0.0, 4.0)
+    pixel_multiple = 8
+
+
+class Center(Baseline):
+    """A Gaussian at the centre, whose deviation is a quarter of each side."""
+
+    name = "center"
+
+    def __init__(self, falloff: float = 2.0) -> None:
+        self._falloff = falloff
+
+    @property
+    def fingerprint(self) -> str:
+        """The name and the Gaussian's falloff."""
+        return f"{self.name} {self._falloff}"
+
+    def without_center_prior(self) -> Self:
+        """Return a model whose map is flat."""
+        return type(self)(0.0)
+
+    def working_shape(self, shape: Shape, span: Span) -> Shape:
+        """Return 128 pixels a view."""
+        return fit_view(span, 128, 8)
+
+    def respond(self, rgb: Array, span: Span, progress: Progress = silent) -> Array:
+        """Return the Gaussian."""
+        squares = center_maps((rgb.shape[0], rgb.shape[1]))[2:4]
+        return np.exp(-self._falloff * has_center(span) * squares.sum(axis=0))
+
+
+class Torralba(Baseline):
+    """Rarity: how unlikely each place's pyramid energies are under the image's own Gaussian.
+
+    References
+    ----------
+    Torralba, Oliva, Castelhano and Henderson, Psychological Review 113(4), 2006.
+    """
+
+    name = "torralba"
+
+    def working_shape(self, shape: Shape, span: Span) -> Shape:
+        """Return 256 pixels a view."""
+        return fit_view(span, 256, 8)
+
+    def respond(self, rgb: Array, span: Span, progress: Progress = silent) -> Array:
+        """Return the Mahalanobis distance of the luminance's twelve oriented energies."""
+        shape = rgb.shape[0] // 4, rgb.shape[1] // 4
+        levels = decompose(split_opponents(rgb)[:1], (None,), span)[:-1]
+        energies = np.concatenate(
+            [blur(np.abs(bands[0]) / 4**level, 2.0, shape) for level, bands in enumerate(levels)]
+        )
+        vectors = (energies - view_mean(energies, span)).reshape(len(energies), -1)
+        covariance = np.cov(vectors, bias=True) + (_FAINT / 10) ** 2 * np.eye(len(vectors))
+        squares = (vectors * np.linalg.solve(covariance, vectors)).sum(axis=0)
+        return blur(np.sqrt(squares + 0.01).reshape(shape).astype(np.float32), 1.5)
+
+
+class IttiKoch(Baseline):
+    """Centre-surround differences of intensity, colour and orientation, in competition.
+
+    References
+    ----------
+    Itti, Koch and Niebur, IEEE Transactions on PAMI 20(11), 1998.
+    """
+
+    name = "itti"
+    pixel_multiple = 64
+
+    def working_shape(self, shape: Shape, span: Span) -> Shape:
+        """Return the finest centre scale: level 2 of the pyramid of a 640-pixel image."""
+        return fit_view(span, 160, 4)
+
+    def respond(self, rgb: Array, span: Span, progress: Progress = silent) -> Array:
+        """Return the mean of the three conspicuity maps."""
+        level, pyramid = split_opponents(rgb), []
+        for _ in range(7):
+            pyramid.append(np.concatenate([level, _gabor_energy(level[0])]))
+            level = blur(level, 0.8, ((level.shape[1] + 1) // 2, (level.shape[2] + 1) // 2))
+        shape = pyramid[2].shape[1], pyramid[2].shape[2]
+        summed = np.zeros((len(pyramid[0]), *shape), np.float32)
+        for index, center in enumerate(pyramid[:3]):
+            for surround in pyramid[index + 3 : index + 5]:
+                contrast = np.abs(center - blur(surround, 0.0, center.shape[1:]))
+                summed += blur(_compete(contrast), 0.0, shape)
+        conspicuity = np.array([summed[0], summed[1] + summed[2], _compete(summed[3:]).sum(axis=0)])
+        return blur(_compete(conspicuity).mean(axis=0), 0.8) + _FAINT
+
+
+@cache
+def _gabor_factors() -> list[tuple[Array, Array]]:
+    """Return each orientation's complex Gabor filter, as a column and a row."""
+    offsets = np.arange(-5, 6)
+    envelope = np.exp(-0.5 * (offsets / 2.0) ** 2)
+    envelope /= envelope.sum()
+    wave = 2j * np.pi * offsets / 5
+    angles = np.radians(ORIENTATIONS)
+    return [
+        (envelope * np.exp(wave * np.sin(a)), envelope * np.exp(wave * np.cos(a))) for a in angles
+    ]
+
+
+def _gabor_energy(intensity: Array) -> Array:
+    from scipy.ndimage import convolve1d
+
+    detail = intensity - blur(intensity, 2.0)
+    responses = [
+        convolve1d(convolve1d(detail, column, axis=0), row, axis=1)
+        for column, row in _gabor_factors()
+    ]
+    return np.abs(responses).astype(np.float32)
+
+
+def _compete(maps: Array) -> Array:
+    """Apply the paper's N(·) to each map: favour one strong peak over many alike."""
+    from scipy.ndimage import maximum_filter
+
+    top = maps.max(axis=(1, 2), keepdims=True)
+    scaled = maps / np.maximum(top, _FAINT) * (top > _FAINT)
+    peaks = (scaled == maximum_filter(scaled, (1, 3, 3))) & (scaled > 0.1)
+    others = np.maximum(peaks.sum(axis=(1, 2), keepdims=True) - 1, 1).astype(np.float32)
+    mean = np.maximum((scaled * peaks).sum(axis=(1, 2), keepdims=True) - 1, 0) / others
+    return scaled * (1 - mean) ** 2

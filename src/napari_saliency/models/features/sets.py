@@ -1,0 +1,142 @@
+"""Recipes that combine extractors, and the named ones."""
+
+import math
+from collections.abc import Sequence
+from typing import Literal
+
+from numpy.typing import ArrayLike
+from pydantic import Field, PositiveFloat
+
+from napari_saliency.core.errors import SaliencyError
+from napari_saliency.core.limits import MAX_VIEWS, check_limit
+from napari_saliency.core.progress import Progress, silent
+from napari_saliency.core.types import Array, Shape
+from napari_saliency.models.features.center import CENTER_FEATURES, center_maps
+from napari_saliency.models.features.extractor import Extractor, Feature, Record
+from napari_saliency.models.features.subbands import Subbands
+from napari_saliency.vision.channels import CHANNELS, Channel
+from napari_saliency.vision.geometry import VIEW_DEGREES, Span, Viewing, fit_view
+from napari_saliency.vision.image import check_image, prepare
+from napari_saliency.vision.resample import resize
+
+AnyExtractor = Subbands
+
+
+class FeatureSet(Record):
+    """A recipe for feature maps.
+
+    Attributes
+    ----------
+    name
+        What users call it.
+    extractors
+        Their maps come in this order.
+    center
+        Whether the centre prior's maps follow them.
+    stretch
+        Whether a view is stretched to a square, as in the paper.
+    sampling
+        Where training takes its examples: from the top and bottom of the human
+        ``"map"``, as in the paper, or at the ``"fixations"`` and anywhere.
+    cost
+        The SVM's C.
+    """
+
+    name: str
+    extractors: tuple[AnyExtractor, ...] = Field(min_length=1, max_length=8)
+    center: bool = False
+    stretch: bool = False
+    sampling: Literal["map", "fixations"] = "fixations"
+    cost: PositiveFloat = 1.0
+
+    @property
+    def _finest(self) -> Extractor:
+        return max(self.extractors, key=lambda extractor: extractor.view_pixels)
+
+    @property
+    def period(self) -> int:
+        """The shift of the working image that every extractor's grid follows exactly."""
+        finest = self._finest.view_pixels
+        return math.lcm(
+            *(
+                e.period * finest // math.gcd(e.period * finest, e.view_pixels)
+                for e in self.extractors
+            )
+        )
+
+    def features(self) -> list[Feature]:
+        """Describe the maps, in order."""
+        content = [feature for extractor in self.extractors for feature in extractor.features()]
+        return content + CENTER_FEATURES if self.center else content
+
+    def working_shape(self, span: Span) -> Shape:
+        """Return the grid of the working image."""
+        if self.stretch:
+            span = max(span[0], VIEW_DEGREES), max(span[1], VIEW_DEGREES)
+        return fit_view(span, self._finest.view_pixels, self._finest.multiple)
+
+    def load(self, progress: Progress = silent) -> None:
+        """Fetch whatever the first image would wait for."""
+        for extractor in self.extractors:
+            extractor.load(progress)
+
+    def of_image(
+        self, image: ArrayLike, viewing: Viewing, progress: Progress = silent
+    ) -> tuple[list[Array], Span]:
+        """Return the blocks of one picture, and its span."""
+        pixels = check_image(image)
+        span = viewing.span(pixels.shape)
+        shape = self.working_shape(span)
+        what = f"Seen across {max(span):,.0f} degrees, the image"
+        advice = "Raise the pixels per degree, or use a part of the image."
+        check_limit(what, round(span[0] * span[1] / VIEW_DEGREES**2), MAX_VIEWS, "views", advice)
+        return self.extract([prepare(pixels, shape)], span, progress)[0], span
+
+    def extract(
+        self, frames: Sequence[Array], span: Span, progress: Progress = silent
+    ) -> list[list[Array]]:
+        """Return, for each working image of one shape, its ``(maps, h, w)`` blocks."""
+        blocks: list[list[Array]] = [[] for _ in frames]
+        for extractor in self.extractors:
+            progress(0, 0, "Computing features")
+            steps = extractor.view_pixels / self._finest.view_pixels / extractor.multiple
+            rows, columns = (
+                max(1, round(side * steps)) * extractor.multiple for side in frames[0].shape[:2]
+            )
+            resized = [resize(rgb, (rows, columns)) for rgb in frames]
+            for own, new in zip(
+                blocks, extractor.extract_batch(resized, span, progress), strict=True
+            ):
+                own += new
+        if self.center:
+            for own in blocks:
+                own.append(center_maps(map_shape(own)))
+        return blocks
+
+
+def map_shape(blocks: Sequence[Array]) -> Shape:
+    """Return the grid of the finest block, on which a model's map is made."""
+    return max((block.shape[1], block.shape[2]) for block in blocks)
+
+
+def _paper(name: str, channels: tuple[Channel, ...]) -> FeatureSet:
+    subbands = Subbands(view_pixels=200, channels=channels)
+    return FeatureSet(name=name, extractors=(subbands,), stretch=True, sampling="map")
+
+
+_SETS = [
+    _paper("buzatu", CHANNELS),
+    *(_paper(f"buzatu-{name.lower()}", (name,)) for name in CHANNELS),
+]
+FEATURE_SETS = {recipe.name: recipe for recipe in _SETS}
+
+
+def feature_set(features: str | FeatureSet) -> FeatureSet:
+    """Return a recipe, given itself or its name."""
+    if isinstance(features, FeatureSet):
+        return features
+    if features not in FEATURE_SETS:
+        raise SaliencyError(
+            f"No feature set is called {features!r}. Use {', '.join(FEATURE_SETS)}."
+        )
+    return FEATURE_SETS[features]

@@ -1,0 +1,87 @@
+"""The model file: versioned JSON that holds numbers and names, never code."""
+
+import json
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field, JsonValue, PositiveFloat, ValidationError, model_validator
+
+from napari_saliency.core.errors import SaliencyError
+from napari_saliency.core.files import PathLike, write_text
+from napari_saliency.core.limits import MAX_MODEL_BYTES, check_limit
+from napari_saliency.models.features.extractor import Record
+from napari_saliency.models.features.sets import FeatureSet
+
+FORMAT = "napari-saliency model"
+VERSION = 1
+
+
+class Svm(Record):
+    """A linear SVM: ``score = bias + Σ weight · (feature - mean) / deviation``."""
+
+    weights: tuple[float, ...]
+    bias: float
+    means: tuple[float, ...]
+    deviations: tuple[PositiveFloat, ...]
+
+
+class Calibration(Record):
+    """From the SVM's score to density.
+
+    The content's share of the score is blurred by ``blur_degrees`` and passed through
+    ``logistic(gain · (score - ceiling))``, an exponential that levels off at ``ceiling``.
+    The centre prior's share multiplies that by ``exp(center_gain · score)``.
+    """
+
+    gain: float = Field(ge=0, le=100)
+    ceiling: float = Field(ge=-100, le=100)
+    center_gain: float = Field(0.0, ge=0, le=100)
+    blur_degrees: float = Field(0.0, ge=0, le=10)
+
+
+class ModelFile(Record):
+    """All that a trained model is."""
+
+    format: Literal["napari-saliency model"] = "napari-saliency model"
+    version: Literal[1] = 1
+    name: str
+    features: FeatureSet
+    svm: Svm
+    calibration: Calibration
+    trained_on: dict[str, JsonValue] = Field(default_factory=dict)
+    scores: dict[str, float] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _check_lengths(self) -> Self:
+        count = len(self.features.features())
+        if {len(self.svm.weights), len(self.svm.means), len(self.svm.deviations)} != {count}:
+            raise ValueError(f"its recipe needs {count} weights, means and deviations")
+        return self
+
+    def write(self, path: PathLike) -> None:
+        """Write the file atomically."""
+        write_text(path, self.model_dump_json(indent=1) + "\n")
+
+    @classmethod
+    def read(cls, path: PathLike) -> Self:
+        """Read and check a file."""
+        check_limit(f"The model file {path}", Path(path).stat().st_size, MAX_MODEL_BYTES, "bytes")
+        try:
+            content = json.loads(Path(path).read_bytes())
+        except (ValueError, RecursionError) as error:
+            raise SaliencyError(f"{path} is damaged or is no model file: {error}") from error
+        if not isinstance(content, dict) or content.get("format") != FORMAT:
+            raise SaliencyError(f"{path} is not a napari-saliency model file.")
+        if content.get("version") != VERSION:
+            raise SaliencyError(
+                f"{path} has format version {content.get('version')}, and this release reads "
+                f"version {VERSION}. Upgrade napari-saliency."
+            )
+        try:
+            return cls.model_validate(content)
+        except ValidationError as error:
+            first = error.errors()[0]
+            where = ".".join(map(str, first["loc"])) or "model"
+            raise SaliencyError(
+                f"The model file {path} is damaged: {where}: {first['msg']}."
+            ) from error

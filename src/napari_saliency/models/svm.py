@@ -1,0 +1,133 @@
+"""A linear SVM over feature maps, calibrated to fixation density."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from napari_saliency.core.files import PathLike
+from napari_saliency.core.progress import Progress, silent
+from napari_saliency.core.types import Array, Shape
+from napari_saliency.models.base import Model
+from napari_saliency.models.features.center import CENTER_GROUP
+from napari_saliency.models.model_file import ModelFile
+from napari_saliency.models.scoring import Scorer, density, smooth
+from napari_saliency.vision.geometry import DEFAULT_VIEWING, Span, Viewing, has_center
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class SvmModel(Model):
+    """A trained model, whose maps are fixation density relative to chance.
+
+    Attributes
+    ----------
+    features
+        The recipe of its feature maps.
+    trained_on
+        What it was trained on.
+    scores
+        Each metric's mean over the held-out images.
+    """
+
+    def __init__(self, file: ModelFile) -> None:
+        self.file = file
+        self.name, self.features = file.name, file.features
+        self.trained_on: dict[str, Any] = file.trained_on
+        self.scores = file.scores
+        self.pixel_multiple = file.features.period
+        self._scorer = Scorer(file.features, file.svm)
+
+    def __repr__(self) -> str:
+        return (
+            f"<SvmModel {self.name!r}: {len(self.file.svm.weights)} {self.features.name} features>"
+        )
+
+    def replace(self, **fields: Any) -> Self:
+        """Return a copy with other fields of the model file, such as ``name``."""
+        return type(self)(self.file.model_copy(update=fields))
+
+    def save(self, path: PathLike) -> None:
+        """Write the model as JSON, which :func:`load_model` reads."""
+        self.file.write(path)
+
+    @property
+    def fingerprint(self) -> str:
+        """A digest of the recipe, the weights and the calibration."""
+        numbers = self.file.model_dump_json(include={"features", "svm", "calibration"})
+        return hashlib.sha256(numbers.encode()).hexdigest()
+
+    @property
+    def batch_size(self) -> int:
+        """The largest batch that any of its extractors asks for."""
+        return max(extractor.batch_size for extractor in self.features.extractors)
+
+    def without_center_prior(self) -> Self:
+        """Return the model of content alone."""
+        return self.replace(
+            calibration=self.file.calibration.model_copy(update={"center_gain": 0.0})
+        )
+
+    def load(self, progress: Progress = silent) -> None:
+        """Load each extractor."""
+        self.features.load(progress)
+
+    def working_shape(self, shape: Shape, span: Span) -> Shape:
+        """Return the grid that the features ask for."""
+        return self.features.working_shape(span)
+
+    def respond(self, rgb: Array, span: Span, progress: Progress = silent) -> Array:
+        """Return density up to a constant factor."""
+        return self.respond_to_features(self.features.extract([rgb], span, progress)[0], span)
+
+    def respond_batch(self, frames: Sequence[Array], span: Span) -> list[Array]:
+        """Respond to several frames, which a backbone takes together."""
+        return [self.respond_to_features(own, span) for own in self.features.extract(frames, span)]
+
+    def respond_to_features(self, blocks: Sequence[Array], span: Span) -> Array:
+        """Return density up to a constant factor, from feature maps made earlier."""
+        calibration = self.file.calibration
+        content, center = self._scorer.scores(blocks)
+        content = smooth(content, span, calibration.blur_degrees)
+        return density(content, center if has_center(span) else None, calibration)
+
+    @property
+    def groups(self) -> list[str]:
+        """The groups of features in use, in order."""
+        groups = dict.fromkeys(feature.group for feature in self.features.features())
+        return [g for g in groups if g != CENTER_GROUP or self.file.calibration.center_gain]
+
+    def contributions(
+        self, image: ArrayLike, viewing: Viewing = DEFAULT_VIEWING, progress: Progress = silent
+    ) -> dict[str, Array]:
+        """Return what each channel or group of features adds to the log density.
+
+        Each map has mean 0, at the model's own resolution; +0.7 doubles the density.
+        They sum to the log of the saliency map, less a constant, except at its highest
+        peaks, where the calibration levels off.
+        """
+        blocks, span = self.features.of_image(image, viewing, progress)
+        calibration = self.file.calibration
+        membership = np.array([feature.group for feature in self.features.features()])
+        maps = {}
+        for group in self.groups:
+            score = np.sum(self._scorer.terms(blocks, membership == group), axis=0)
+            if group == CENTER_GROUP:
+                score *= calibration.center_gain * has_center(span)
+            else:
+                score = calibration.gain * smooth(score, span, calibration.blur_degrees)
+            maps[group] = score - score.mean()
+        return maps
+
+    def weights_table(self) -> "pd.DataFrame":
+        """Return each standardised feature's weight, with its channel, scale and orientation.
+
+        Scale 1 is the finest. Features of another kind, and the low-pass band, have none.
+        """
+        import pandas as pd
+
+        table = pd.DataFrame(self.features.features()).assign(weight=self.file.svm.weights)
+        return table.astype({"scale": "Int64", "orientation": "Int64"})

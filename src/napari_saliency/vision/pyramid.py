@@ -1,0 +1,207 @@
+"""The steerable pyramid, with contrast sensitivity folded into its filters."""
+
+import runpy
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from importlib.metadata import distribution
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import fft
+
+from napari_saliency.core.errors import SaliencyError
+from napari_saliency.core.types import Array, Shape
+from napari_saliency.vision.channels import Channel
+from napari_saliency.vision.csf import contrast_sensitivity, lightness
+from napari_saliency.vision.geometry import DEFAULT_VIEWING, Span, Viewing
+from napari_saliency.vision.image import check_image, fill_holes
+
+SCALES = 3
+ORIENTATIONS = (0, 45, 90, 135)
+"""The direction across which each band responds, in degrees clockwise from the x axis."""
+
+_STEP = 2**SCALES
+_MARGIN = 3 * _STEP  # The coarsest band-pass filter has all but died away at this distance.
+_THREADED_PIXELS = 250_000
+
+
+@dataclass(frozen=True)
+class Pyramid:
+    """Thirteen float32 subbands.
+
+    Attributes
+    ----------
+    bands
+        ``bands[scale][orientation]``, finest scale first, each half the size of the
+        one before. As in pyrtools, each halving multiplies values by 4.
+    lowpass
+        What remains, an eighth of the image's size.
+    """
+
+    bands: tuple[Array, ...]
+    lowpass: Array
+
+    def mosaic(self) -> Array:
+        """Lay the subbands out in one array, as in the paper's Figure 2.
+
+        A row holds one scale's four orientations, and the low-pass band comes last.
+        Each row is scaled to -1 to 1, and the background is 0.
+        """
+        rows = [np.hstack(list(bands)) for bands in self.bands]
+        rows.append(self.lowpass - self.lowpass.mean())
+        width = rows[0].shape[1]
+        scaled = (row / (np.abs(row).max() or 1) for row in rows)
+        return np.vstack([np.pad(row, ((0, 0), (0, width - row.shape[1]))) for row in scaled])
+
+
+def steerable_pyramid(
+    channel: ArrayLike,
+    *,
+    csf: Channel | None = None,
+    viewing: Viewing = DEFAULT_VIEWING,
+    boundary: Literal["reflect", "periodic"] = "reflect",
+) -> Pyramid:
+    """Decompose one channel into 3 scales × 4 orientations and a low-pass band.
+
+    Parameters
+    ----------
+    channel
+        A 2-D array, such as one of :func:`opponent_channels`.
+    csf
+        The channel whose contrast sensitivity weights the subbands, if any. With
+        ``"I"``, the input is first divided by its mean and its cube root taken.
+    viewing
+        Sets the cycles per degree for ``csf``.
+    boundary
+        ``"reflect"`` mirrors the borders, and centres each coarse sample on the block
+        of pixels that it stands for. ``"periodic"`` is the rule of pyrtools'
+        ``SteerablePyramidFreq``: the image wraps around, and a coarse sample lies on
+        its block's first pixel. For even sizes the two libraries then agree.
+
+    Notes
+    -----
+    Each band is the image filtered by ``i · radial(r) · cos³(θ - θ_band)`` in the
+    Fourier domain, where ``radial`` is pyrtools' one-octave raised cosine. The high-pass
+    residual is left out, as in the paper. Reflection is the default since wrapping
+    joins opposite borders in an edge, which would be salient.
+
+    References
+    ----------
+    Simoncelli and Freeman, "The steerable pyramid", ICIP 1995.
+
+    Examples
+    --------
+    >>> pyramid = steerable_pyramid(np.eye(64))
+    >>> [bands.shape for bands in pyramid.bands], pyramid.lowpass.shape
+    ([(4, 64, 64), (4, 32, 32), (4, 16, 16)], (8, 8))
+    """
+    if np.ndim(channel) != 2:
+        raise SaliencyError(f"The pyramid takes one 2-D channel, not shape {np.shape(channel)}.")
+    if boundary not in ("reflect", "periodic"):
+        raise SaliencyError(f"The boundary must be 'reflect' or 'periodic', not {boundary!r}.")
+    plane = fill_holes(check_image(channel).astype(np.float32, copy=False))
+    if csf == "I":
+        plane = lightness(plane, np.abs(plane).mean())
+    levels = decompose(plane[None], (csf,), viewing.span(plane.shape), boundary == "reflect")
+    return Pyramid(tuple(level[0] for level in levels[:-1]), levels[-1][0, 0])
+
+
+def decompose(
+    planes: Array, csfs: tuple[Channel | None, ...], span: Span, reflect: bool = True
+) -> list[Array]:
+    """Decompose ``(planes, H, W)`` at once into a ``(planes, bands, h, w)`` array per level."""
+    shape = planes.shape[1:]
+    margins = [_margins(side) if reflect else (0, 0) for side in shape]
+    padded = np.pad(planes, [(0, 0), *margins], mode="symmetric") if reflect else planes
+    workers = -1 if padded[0].size > _THREADED_PIXELS else 1
+    spectrum = fft.rfft2(padded, workers=workers)[:, None]
+    # Rounding lets images of nearly the same geometry share their filters.
+    per_degree = tuple(
+        float(f"{side / degrees:.3g}") for side, degrees in zip(shape, span, strict=True)
+    )
+    filters = _filters(padded.shape[1:], csfs, per_degree if any(csfs) else None, reflect)
+    levels = []
+    for level, response in enumerate(filters):
+        size = _halved(padded.shape[1:], level)
+        bands = _crop(spectrum, size) * response
+        bands = fft.ifft(bands, axis=-2, overwrite_x=True, workers=workers)
+        top, left = (before >> level for before, _ in margins)
+        rows, columns = _halved(shape, level)
+        bands = fft.irfft(bands[..., top : top + rows, :], size[1], workers=workers)
+        levels.append(bands[..., left : left + columns])
+    return levels
+
+
+def _margins(side: int) -> tuple[int, int]:
+    """Pad so that every level starts on a whole sample and the FFT has a quick length."""
+    before = min(_MARGIN, _STEP * -(-side // (4 * _STEP)))
+    total = _STEP * fft.next_fast_len(-(-(side + 2 * before) // _STEP), real=True)
+    return before, total - side - before
+
+
+def _halved(shape: tuple[int, ...], times: int) -> Shape:
+    return -(-shape[0] // 2**times), -(-shape[1] // 2**times)
+
+
+def _crop(spectrum: Array, size: Shape) -> Array:
+    """Keep the frequencies of a real FFT that a grid of ``size`` can hold."""
+    rows = spectrum.shape[-2]
+    low = spectrum[..., : size[1] // 2 + 1]
+    if size[0] == rows:
+        return low
+    return np.concatenate(
+        [low[..., : (size[0] + 1) // 2, :], low[..., rows - size[0] // 2 :, :]], -2
+    )
+
+
+@cache
+def _transition() -> tuple[Array, Array, Array]:
+    """Return octaves from Nyquist, and pyrtools' high-pass and low-pass gain at each."""
+    # Importing the pyrtools package loads pyplot and scipy.signal, which takes longer than
+    # all the rest of a command. The module that defines its filters stands alone.
+    module = distribution("pyrtools").locate_file("pyrtools/tools/utils.py")
+    octaves, power = runpy.run_path(str(module))["rcosFn"](1, -0.5, (0, 1))
+    return octaves, np.sqrt(power), np.sqrt(1 - power)
+
+
+def _filters(
+    shape: Shape, csfs: tuple[Channel | None, ...], per_degree: Span | None, centred: bool
+) -> list[Array]:
+    """Return each level's frequency responses; many small sets are kept, and two large ones."""
+    kept = _large_filters if shape[0] * shape[1] > _THREADED_PIXELS else _small_filters
+    return kept(shape, csfs, per_degree, centred)
+
+
+def _build_filters(
+    shape: Shape, csfs: tuple[Channel | None, ...], per_degree: Span | None, centred: bool
+) -> list[Array]:
+    octaves, high, low = _transition()
+    axes = fft.fftfreq(shape[0]).astype(np.float32), fft.rfftfreq(shape[1]).astype(np.float32)
+    grid = np.array(np.meshgrid(*axes, indexing="ij"))
+    angles = np.radians(ORIENTATIONS, dtype=np.float32)[:, None, None]
+    filters = []
+    for level in range(SCALES + 1):
+        fy, fx = _crop(grid, _halved(shape, level))
+        radius = np.maximum(np.hypot(fy, fx), 1e-12)
+        octave = np.log2(2 * radius) + level
+        response: Array = np.interp(octave, octaves, low).astype(np.complex64)[None]
+        if level < SCALES:
+            cosine = (fx * np.cos(angles) + fy * np.sin(angles)) / radius
+            # 0.8 makes the four squared angular gains sum to 1.
+            response *= 1j * np.sqrt(0.8) * np.interp(octave + 1, octaves, high)
+            response = response * (cosine * cosine * cosine)
+        if centred and level:
+            response *= np.exp(1j * np.pi * (2**level - 1) * (fy + fx))
+        gains = np.ones((len(csfs), 1, *fy.shape), np.float32)
+        for gain, csf in zip(gains, csfs, strict=True):
+            if csf and per_degree:
+                vertical, horizontal = fy * per_degree[0], fx * per_degree[1]
+                polar = np.hypot(vertical, horizontal), np.arctan2(vertical, horizontal)
+                gain[:] = contrast_sensitivity(csf, *polar)
+        filters.append(gains * response)
+    return filters
+
+
+_small_filters = lru_cache(maxsize=32)(_build_filters)
+_large_filters = lru_cache(maxsize=2)(_build_filters)
