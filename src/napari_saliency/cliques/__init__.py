@@ -1,0 +1,1 @@
+"""Stentiford's model: what pops out is what no matching clique covers."""
