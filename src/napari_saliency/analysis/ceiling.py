@@ -6,7 +6,6 @@ import numpy as np
 
 from napari_saliency.analysis.maps import to_density
 from napari_saliency.analysis.metrics import GroundTruth, Scores
-from napari_saliency.core.progress import Progress, silent, tracked
 from napari_saliency.core.types import Array
 from napari_saliency.gaze.density import density_map
 from napari_saliency.gaze.stimulus import Stimulus
@@ -21,12 +20,7 @@ _BASELINE_SHARE = 0.1
 
 
 def observer_ceiling(
-    stimulus: Stimulus,
-    sigma: float,
-    other_points: Array,
-    baseline: Array,
-    seed: int = 0,
-    progress: Progress = silent,
+    stimulus: Stimulus, sigma: float, other_points: Array, baseline: Array, seed: int = 0
 ) -> Scores:
     """Score the observers of one image against each other.
 
@@ -55,7 +49,7 @@ def observer_ceiling(
     sizes = np.bincount(group)
     left_out = [
         predict(group != k, GroundTruth(grid, points[group == k], None, others, baseline))
-        for k in tracked(range(len(sizes)), progress, "Comparing observers")
+        for k in range(len(sizes))
     ]
     half = group % 2 == 0
     halves = [

@@ -1,14 +1,20 @@
 """Scoring models against a data set of fixations."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from threadpoolctl import threadpool_limits
 
 from napari_saliency.analysis.ceiling import observer_ceiling
+from napari_saliency.analysis.maps import check_map
 from napari_saliency.analysis.metrics import METRICS, GroundTruth, Scores
 from napari_saliency.analysis.naming import distinct
 from napari_saliency.analysis.results import OBSERVERS, Evaluation
@@ -25,14 +31,17 @@ from napari_saliency.stacks.stack import Stack
 from napari_saliency.stacks.tiles import frame_map
 from napari_saliency.vision.geometry import Viewing
 
-MapSource = ModelLike | Callable[[Stimulus], ArrayLike]
+T = TypeVar("T")
+MapFunction = Callable[[Stimulus], ArrayLike]
 
+_PIXELS_AT_ONCE = 8_000_000
+"""Bounds the images scored side by side, each of which takes about 25 bytes a pixel."""
 _SHUFFLED_POINTS = 200_000
 """Past this many fixations, sAUC's negatives are a sample: otherwise its time is quadratic."""
 
 
 def evaluate(
-    models: ModelLike | Iterable[ModelLike] | Mapping[str, MapSource],
+    models: ModelLike | Iterable[ModelLike] | Mapping[str, ModelLike | MapFunction],
     images: PathLike | Mapping[str, Array] | Dataset,
     fixations: PathLike | pd.DataFrame | None = None,
     *,
@@ -82,72 +91,124 @@ def evaluate(
     if test_images is not None:
         dataset = dataset.subset(test_images)
     pool = _FixationPool(dataset, seed, progress)
-    rows, scored = [], dict[str, list[Scores]]()
-    for done, stimulus in enumerate(tracked(dataset, progress, "Scoring")):
+    results: list[dict[str, Scores]] = []
 
-        def heartbeat(*_: object, done: int = done) -> None:
-            progress(done, len(dataset), "Scoring")
+    def heartbeat(*_: object) -> None:
+        progress(len(results), len(dataset), "Scoring")
 
-        others = pool.without(done, stimulus.shape)
-        for label, scores in _score(sources, stimulus, others, viewing, ceiling, seed, heartbeat):
-            row = {"image": stimulus.name, "model": label, "fixations": len(stimulus.points)}
-            rows.append(row | scores.values)
-            scored.setdefault(label, []).append(scores)
-    per_image = pd.DataFrame(rows)
+    def score(index: int, predicted: Mapping[str, Array]) -> dict[str, Scores]:
+        others = pool.without(index, dataset[index].shape)
+        return _score(predicted, dataset[index], others, viewing, ceiling, seed)
+
+    # Models run on this thread, as they need not be thread-safe; others do the scoring.
+    jobs = (
+        partial(score, index, _predict(sources, stimulus, viewing, heartbeat))
+        for index, stimulus in enumerate(dataset)
+    )
+    largest = max(stimulus.shape[0] * stimulus.shape[1] for stimulus in dataset)
+    for scores in _run_ahead(jobs, _PIXELS_AT_ONCE // largest, heartbeat):
+        results.append(scores)
+    heartbeat()
+    per_image = pd.DataFrame(
+        {"image": stimulus.name, "model": label, "fixations": len(stimulus.points)} | scores.values
+        for stimulus, by_model in zip(dataset, results, strict=True)
+        for label, scores in by_model.items()
+    )
     if per_image[list(METRICS)].isna().all(axis=None):
         raise SaliencyError("No fixation lies on any of the images, so there is nothing to score.")
-    return Evaluation(per_image, _mean_curves(scored), dataset.notes, seed)
+    return Evaluation(per_image, _mean_curves(results), dataset.notes, seed)
 
 
 def _load(
-    models: ModelLike | Iterable[ModelLike] | Mapping[str, MapSource], progress: Progress
-) -> dict[str, Model | Callable[[Stimulus], ArrayLike]]:
-    if not isinstance(models, Mapping):
+    models: ModelLike | Iterable[ModelLike] | Mapping[str, ModelLike | MapFunction],
+    progress: Progress,
+) -> dict[str, Model | MapFunction]:
+    if isinstance(models, Mapping):
+        named = {str(label): model for label, model in models.items()}
+    else:
         several = [models] if isinstance(models, str | os.PathLike | Model) else list(models)
         labels = (m.name if isinstance(m, Model) else Path(m).stem for m in several)
-        models = dict(zip(distinct(labels), several, strict=True))
-    if not models:
+        named = dict(zip(distinct(labels), several, strict=True))
+    if not named:
         raise SaliencyError("There is no model to score.")
-    sources = {label: m if callable(m) else load_model(m) for label, m in models.items()}
+    sources = {label: m if callable(m) else load_model(m) for label, m in named.items()}
     for source in sources.values():
         if isinstance(source, Model):
             source.load(progress)
     return sources
 
 
+def _predict(
+    sources: Mapping[str, Model | MapFunction],
+    stimulus: Stimulus,
+    viewing: Viewing,
+    progress: Progress,
+) -> dict[str, Array]:
+    """Return every source's map of one image, which is decoded at most once."""
+    frame, predicted = None, {}
+    for label, source in sources.items():
+        progress(0, 0, label)
+        try:
+            if isinstance(source, Model):
+                frame = frame or Stack.of(stimulus.image()).frame()
+                predicted[label] = check_map(frame_map(source, viewing, frame, progress))
+            else:
+                # A copy, as the function may fill the same array for the next image.
+                predicted[label] = check_map(source(stimulus)).copy()
+        except SaliencyError as error:
+            raise SaliencyError(f"Cannot score {label} on {stimulus.name}: {error}") from error
+    return predicted
+
+
 def _score(
-    sources: Mapping[str, Model | Callable[[Stimulus], ArrayLike]],
+    predicted: Mapping[str, Array],
     stimulus: Stimulus,
     others: Array,
     viewing: Viewing,
     ceiling: bool,
     seed: int,
-    progress: Progress,
-) -> Iterator[tuple[str, Scores]]:
-    """Score every source on one image, which is decoded at most once."""
+) -> dict[str, Scores]:
     shape = stimulus.shape
     span = viewing.span(shape)
     sigma = shape[1] / span[1]
     center = load_model("center")
     baseline = center.respond(np.zeros((*center.working_shape(shape, span), 3), np.float32), span)
     truth = GroundTruth(shape, stimulus.points, stimulus.human_map(shape, sigma), others, baseline)
-    frame = None
-    for label, source in sources.items():
-        progress(0, 0, label)
-        try:
-            if isinstance(source, Model):
-                frame = frame or Stack.of(stimulus.image()).frame()
-                yield label, truth.score(frame_map(source, viewing, frame, progress))
-            else:
-                yield label, truth.score(source(stimulus))
-        except SaliencyError as error:
-            raise SaliencyError(f"Cannot score {label} on {stimulus.name}: {error}") from error
+    scores = {label: truth.score(saliency) for label, saliency in predicted.items()}
     if ceiling:
-        yield OBSERVERS, observer_ceiling(stimulus, sigma, others, baseline, seed, progress)
+        scores[OBSERVERS] = observer_ceiling(stimulus, sigma, others, baseline, seed)
+    return scores
 
 
-def _mean_curves(scored: Mapping[str, list[Scores]]) -> dict[str, pd.DataFrame]:
-    means = {label: Scores.mean(scores).curves for label, scores in scored.items()}
+def _run_ahead(
+    jobs: Iterable[Callable[[], T]], most_at_once: int, heartbeat: Callable[[], None]
+) -> Iterator[T]:
+    """Yield the jobs' results in order, running a few at once on threads."""
+    workers = max(1, min(most_at_once, os.cpu_count() or 1))
+    # Freeing one large block makes glibc keep smaller ones for reuse (mallopt(3): the dynamic
+    # mmap threshold). Faulting in fresh pages for each image takes a third of the time.
+    np.empty(30_000_000, np.uint8)
+    executor, running = ThreadPoolExecutor(workers), deque[Future[T]]()
+
+    def oldest() -> T:
+        while wait([running[0]], timeout=0.1).not_done:
+            heartbeat()
+        return running.popleft().result()
+
+    try:
+        with threadpool_limits(1, "blas"):
+            for job in jobs:
+                running.append(executor.submit(job))
+                if len(running) > workers:
+                    yield oldest()
+            while running:
+                yield oldest()
+    finally:
+        executor.shutdown(wait=False, cancel_futures=True)
+
+
+def _mean_curves(results: list[dict[str, Scores]]) -> dict[str, pd.DataFrame]:
+    means = {label: Scores.mean([image[label] for image in results]).curves for label in results[0]}
     rates = pd.Index(FALSE_POSITIVE_RATES, name="false positive rate")
     curves = {
         metric: {label: mean[metric] for label, mean in means.items() if metric in mean}

@@ -26,6 +26,12 @@ def is_constant(values: Array) -> bool:
     return high - low <= 8 * float(np.finfo(values.dtype).eps) * abs(high)
 
 
+def density_scale(values: Array) -> tuple[float, float]:
+    """Return the ``floor`` and ``unit`` that make ``(values - floor) / unit`` a density."""
+    floor = min(float(values.min()), 0.0)
+    return (floor - 1, 1.0) if values.max() == floor else (floor, float(values.mean()) - floor)
+
+
 def to_density(values: Array) -> Array:
     """Return a map relative to chance: raised to zero if it goes below, then of mean 1.
 
@@ -34,7 +40,5 @@ def to_density(values: Array) -> Array:
     >>> to_density(np.array([[-1.0, 0.0, 1.0]]))
     array([[0., 1., 2.]])
     """
-    low = values.min()
-    raised = values - low if low < 0 else values
-    mean = raised.mean()
-    return raised / mean if mean > 0 else np.ones_like(values)
+    floor, unit = density_scale(values)
+    return (values - floor) / unit

@@ -1,14 +1,15 @@
 """How well one map predicts where people looked in one image."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from napari_saliency.analysis.maps import check_map, is_constant, to_density
-from napari_saliency.analysis.roc import Roc
+from napari_saliency.analysis.maps import check_map, density_scale, is_constant
+from napari_saliency.analysis.roc import Roc, nth_smallest
 from napari_saliency.core.types import Array, Shape
 from napari_saliency.vision.resample import resize
 
@@ -17,6 +18,8 @@ METRICS = ("AUC", "sAUC", "NSS", "CC", "SIM", "KL", "IG", PAPER_AUC)
 
 _EPSILON = 2.2204e-16
 """Added to a pixel's probability before its logarithm, as in the MIT saliency benchmark."""
+_BLOCK = 2**16
+"""Pixels summed at once: few enough to stay in the cache, and for float32 to stay accurate."""
 
 
 @dataclass
@@ -83,14 +86,14 @@ class GroundTruth:
         self._others = pixel_indices(other_points, shape)
         self._baseline_bits = 0.0
         if baseline is not None and len(self._fixated):
-            self._baseline_bits = self._bits(_Map(baseline, shape).density)
+            self._baseline_bits = self._bits(_Map(baseline, shape))
         human = None if human_map is None else _Map(human_map, shape)
         self._human = None if human is None or human.is_constant else _HumanMap(human)
 
     def score(self, saliency: ArrayLike) -> Scores:
         """Return every metric of one map."""
         scores, model = Scores(), _Map(saliency, self.shape)
-        pixels = model.values.ravel()
+        pixels = model.pixels
         # One sort of the map, in three parts, serves both kinds of ROC.
         if self._human is None:
             parts = [np.sort(pixels)]
@@ -104,15 +107,15 @@ class GroundTruth:
             scores.add_roc("AUC", Roc.between(fixated, *parts))
             if len(self._others):
                 scores.add_roc("sAUC", Roc.between(fixated, np.sort(pixels[self._others])))
-            rise = model.density.ravel()[self._fixated].mean(dtype=np.float64) - 1
+            rise = model.density(self._fixated).mean(dtype=np.float64) - 1
             scores.values["NSS"] = float(rise) / model.deviation if model.deviation else 0.0
-            scores.values["IG"] = self._bits(model.density) - self._baseline_bits
+            scores.values["IG"] = self._bits(model) - self._baseline_bits
         if self._human is not None:
             scores.values |= self._human.compare(model)
         return scores
 
-    def _bits(self, density: Array) -> float:
-        at_fixations = density.ravel()[self._fixated] + _EPSILON * density.size
+    def _bits(self, saliency: "_Map") -> float:
+        at_fixations = saliency.density(self._fixated) + _EPSILON * len(saliency.pixels)
         return float(np.log2(at_fixations).mean(dtype=np.float64))
 
 
@@ -124,49 +127,55 @@ def pixel_indices(points: ArrayLike, shape: Shape) -> Array:
 
 
 class _Map:
-    """A map at an image's size, with its density and the standard deviation of that."""
+    """A map's pixels at an image's size, and their density relative to chance."""
 
     def __init__(self, saliency: ArrayLike, shape: Shape) -> None:
         values = check_map(saliency)
         self.is_constant = is_constant(values)
         if self.is_constant:
-            self.values = self.density = np.ones(shape, np.float32)
-            self.deviation = 0.0
-        else:
-            self.values = values if values.shape == shape else resize(values, shape)
-            self.density = to_density(self.values)
-            excess = self.density - 1
-            self.deviation = _mean_product(excess, excess) ** 0.5
+            values = np.ones(shape, np.float32)
+        self.pixels = (values if values.shape == shape else resize(values, shape)).ravel()
+        self._floor, self._unit = density_scale(self.pixels)
+
+    def density(self, where: Array | slice) -> Array:
+        """Return the density at some of the pixels."""
+        return (self.pixels[where] - self._floor) / self._unit
+
+    def blocks(self) -> Iterator[Array]:
+        """Yield the whole density, a part at a time."""
+        for start in range(0, len(self.pixels), _BLOCK):
+            yield self.density(slice(start, start + _BLOCK))
+
+    @cached_property
+    def deviation(self) -> float:
+        """The density's standard deviation."""
+        excesses = (block - 1 for block in self.blocks())
+        return (sum(float(excess @ excess) for excess in excesses) / len(self.pixels)) ** 0.5
 
 
 class _HumanMap:
     """What the comparisons of whole maps need from the human one."""
 
     def __init__(self, human: _Map) -> None:
-        self.density, self.deviation = human.density, human.deviation
-        logarithm = self.density + np.finfo(self.density.dtype).tiny
-        self.mean_log = _mean_product(self.density, np.log(logarithm, out=logarithm))
-        pixels = human.values.ravel()
-        ranked = np.sort(pixels)
+        self._map, pixels = human, human.pixels
+        tiny = np.finfo(pixels.dtype).tiny
+        self._own_log = sum(float(block @ np.log(block + tiny)) for block in human.blocks())
         # Tied pixels stay together, and a zone never takes the whole map.
-        low = ranked[max(round(0.7 * len(ranked)) - 1, 0)]
-        bottom = pixels <= low if low < ranked[-1] else pixels < low
-        top = (pixels >= ranked[int(0.9 * len(ranked))]) & ~bottom
+        low = nth_smallest(pixels, max(round(0.7 * len(pixels)) - 1, 0))
+        bottom = pixels <= low if low < pixels.max() else pixels < low
+        top = (pixels >= nth_smallest(pixels, int(0.9 * len(pixels)))) & ~bottom
         self.zones = bottom, ~(bottom | top), top
 
     def compare(self, model: _Map) -> dict[str, float]:
         """Return CC, SIM and KL."""
-        scratch = model.density - 1
-        covariance = _mean_product(self.density, scratch) - float(scratch.mean())
-        overlap = np.minimum(model.density, self.density, out=scratch).mean()
-        np.add(model.density, _EPSILON * scratch.size, out=scratch)
+        size, spread = len(model.pixels), self._map.deviation * model.deviation
+        sums = [
+            ((q - 1) @ (p - 1), np.minimum(q, p).sum(), q @ np.log(p + _EPSILON * size))
+            for q, p in zip(self._map.blocks(), model.blocks(), strict=True)
+        ]
+        covariance, overlap, cross_log = np.array(sums, float).sum(axis=0).tolist()
         return {
-            "CC": covariance / (self.deviation * model.deviation) if model.deviation else 0.0,
-            "SIM": float(overlap),
-            "KL": self.mean_log - _mean_product(self.density, np.log(scratch, out=scratch)),
+            "CC": covariance / size / spread if spread else 0.0,
+            "SIM": overlap / size,
+            "KL": (self._own_log - cross_log) / size,
         }
-
-
-def _mean_product(first: Array, second: Array) -> float:
-    """Multiply row by row, so that float32 stays accurate on large maps."""
-    return float(np.vecdot(first, second).sum(dtype=np.float64)) / first.size

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
-from napari_saliency.analysis.maps import check_map, to_density
+from napari_saliency.analysis.maps import check_map, density_scale, to_density
 from napari_saliency.analysis.naming import distinct
 from napari_saliency.analysis.polygons import pixel_coverage
 from napari_saliency.core.errors import SaliencyError
@@ -190,9 +190,8 @@ def _label_sums(
         blocks.append(groups.agg(attention="sum", area="size", peak="max"))
     sums = pd.concat(blocks or [pd.DataFrame(columns=list(totals), dtype=float)])
     sums = sums.groupby(level=0).agg(totals)
-    floor = min(float(values.min()), 0.0)
-    mean = float(values.mean()) - floor
-    attention = (sums["attention"] - floor * sums["area"]) / mean if mean > 0 else sums["area"]
+    floor, unit = density_scale(values)
+    attention = (sums["attention"] - floor * sums["area"]) / unit
     sums = sums.assign(attention=attention * sample_area, area=sums["area"] * sample_area)
     return sums.set_axis(regions.named(sums.index))
 

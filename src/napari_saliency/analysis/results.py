@@ -107,7 +107,7 @@ class Evaluation:
             panels = [axes]
         for kind, panel in zip(kinds, panels, strict=False):
             self._draw(kind, panel)
-        return panels[0].figure  # type: ignore[return-value]
+        return panels[0].figure
 
     def save_roc(self, path: PathLike, metric: str | None = None) -> None:
         """Write :meth:`plot_roc` in the format that the file's suffix names."""

@@ -10,6 +10,8 @@ from napari_saliency.core.types import Array
 FALSE_POSITIVE_RATES: Array = np.linspace(0, 1, 101) ** 2
 """Where curves are sampled: closely near zero, where they are steep."""
 
+_SAMPLE_STEP = 61
+
 
 @dataclass(frozen=True)
 class Roc:
@@ -53,3 +55,19 @@ class Roc:
         low, high = (ranks.take(first_tied, mode="clip") for ranks in (self.below, self.up_to))
         tied_hits = (first_hit - first_tied) * (high - cut) / np.maximum(high - low, 1)
         return (count - first_hit + tied_hits) / count
+
+
+def nth_smallest(values: Array, n: int) -> float:
+    """Return ``np.sort(values)[n]``, sorting only the values that a sample puts near it.
+
+    Notes
+    -----
+    ``np.partition`` takes ten times as long as a whole sort on some smooth maps.
+    """
+    sample = np.sort(values[::_SAMPLE_STEP])
+    middle, margin = n // _SAMPLE_STEP, int(2 * len(sample) ** 0.5)
+    low, high = sample.take([middle - margin, middle + margin], mode="clip")
+    reached = values >= low
+    near = np.sort(values[reached & (values <= high)])
+    place = n - (len(values) - np.count_nonzero(reached))
+    return float(near[place] if 0 <= place < len(near) else np.sort(values)[n])
