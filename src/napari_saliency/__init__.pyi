@@ -1,3 +1,4 @@
+from .analysis.batch import predict_files as predict_files
 from .analysis.evaluation import evaluate as evaluate
 from .analysis.hotspots import find_hotspots as find_hotspots
 from .analysis.overlay import render_overlay as render_overlay
@@ -14,6 +15,7 @@ from .models.registry import load_model as load_model
 from .models.svm import SvmModel as SvmModel
 from .models.teach import Teacher as Teacher
 from .stacks.saliency import saliency_map as saliency_map
+from .stacks.save import save_saliency_map as save_saliency_map
 from .vision.channels import opponent_channels as opponent_channels
 from .vision.csf import contrast_sensitivity as contrast_sensitivity
 from .vision.files import read_image as read_image

@@ -24,6 +24,7 @@ def map_frames(
     shape: Shape | None = None,
     leading: tuple[int, ...] = (),
     lazy: bool | None = None,
+    ready: tuple[int, ...] | None = None,
     progress: Progress = silent,
 ) -> Any:
     """Apply ``function(frame, progress)`` to every picture of a stack.
@@ -42,8 +43,10 @@ def map_frames(
     lazy
         Whether to return a dask array, whose frames are computed when they are used.
         By default, only if the stack is itself lazy.
+    ready
+        The position in ``stack.index_shape`` of a frame that even a lazy result computes now.
     progress
-        Not called for a lazy result.
+        Called for the frames that are computed now.
 
     Returns
     -------
@@ -60,7 +63,8 @@ def map_frames(
     if stack.is_lazy if lazy is None else lazy:
         from napari_saliency.stacks.lazy import map_lazily
 
-        result = map_lazily(function, stack, shape, leading)
+        known = {} if ready is None else {tuple(ready): function(stack.frame(ready), progress)}
+        result = map_lazily(function, stack, shape, leading, known)
     else:
         values = (function(*pair) for pair in frames_with_progress(stack, progress))
         result = _gather(values, stack, shape, leading)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
 from typing import Any
@@ -12,7 +12,7 @@ import numpy as np
 from napari_saliency.core.limits import MAX_PIXELS, check_limit
 from napari_saliency.core.progress import Progress, silent, tracked
 from napari_saliency.core.types import Array, Shape
-from napari_saliency.stacks.windows import Window, reach, resize_part, whole
+from napari_saliency.stacks.windows import Part, Window, cut, reach, whole
 from napari_saliency.vision.image import hidden_pixels, shrink
 
 BLOCK_PIXELS = 2048**2
@@ -21,7 +21,7 @@ BLOCK_PIXELS = 2048**2
 _LARGEST_READ = 8 * BLOCK_PIXELS
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Plane:
     """A picture inside an array of any kind.
 
@@ -32,6 +32,7 @@ class Plane:
     array: Any
     axes: tuple[int, ...]
     index: tuple[int, ...] = ()
+    _highest_alpha: float | None = field(default=None, init=False)
 
     @property
     def shape(self) -> Shape:
@@ -44,27 +45,46 @@ class Plane:
         key = tuple(spans.get(axis) or next(index) for axis in range(len(self.array.shape)))
         return np.asarray(self.array[key]).transpose(np.argsort(np.argsort(self.axes)))
 
+    @property
+    def float_type(self) -> np.dtype:
+        """The type that resizing gives."""
+        return np.result_type(self.array.dtype, np.float32)
+
     def shrink(self, shape: Shape, window: Window, progress: Progress) -> Array:
         """Return ``vision.image.shrink(picture, shape)[window]``, reading only what it needs."""
         size = [part.stop - part.start for part in window]
-        total, missing = np.zeros((*size, 3), np.float32), np.zeros((*size, 1), np.float32)
-        seen = np.zeros((*size, 1), bool)
-        for source, pixels in self._blocks(reach(self.shape, shape, window), progress):
-            hidden = hidden_pixels(pixels)
-            colour = pixels[..., :3] if hidden is None else np.where(hidden, 0, pixels[..., :3])
-            target, part = resize_part(colour, self.shape, source, shape, window)
-            total[target] += part
+        total = np.zeros((*size, 3), self.float_type)
+        visible = np.zeros((*size, 1), np.float32)
+        opaque = self._opaque(progress)
+        for held, pixels in self._blocks(reach(self.shape, shape, window), progress):
+            part = Part(self.shape, held, shape, window)
+            hidden = hidden_pixels(pixels, opaque)
             if hidden is None:
-                seen[target] = True
+                total[part.place] += part.resize(pixels[..., :3])
+                visible[part.place] += part.coverage()[..., None]
             else:
-                missing[target] += resize_part(hidden, self.shape, source, shape, window)[1]
-                seen[target] |= resize_part(~hidden, self.shape, source, shape, window)[1] > 0
-        total /= np.where(seen, np.maximum(1 - missing, 1e-7), np.nan)
+                total[part.place] += part.resize(np.where(hidden, 0, pixels[..., :3]))
+                visible[part.place] += part.resize(~hidden)
+        with np.errstate(invalid="ignore"):
+            total /= visible
         return total
+
+    def _opaque(self, progress: Progress) -> float | None:
+        """Return the highest alpha, looking no further once it is the highest possible."""
+        if len(self.axes) < 3 or self.array.shape[self.axes[2]] != 4:
+            return None
+        if self._highest_alpha is None:
+            dtype, highest = np.dtype(self.array.dtype), 0.0
+            for _, pixels in self._blocks(whole(self.shape), progress):
+                highest = np.fmax(highest, np.fmax.reduce(pixels[..., 3], axis=None))
+                if dtype.kind in "iu" and highest == np.iinfo(dtype).max:
+                    break
+            self._highest_alpha = float(highest)
+        return self._highest_alpha
 
     def _blocks(self, window: Window, progress: Progress) -> Iterator[tuple[Window, Array]]:
         """Read whole chunks, so that each is decoded once, and hand them on in strips."""
-        cuts = [_cut(part, step) for part, step in zip(window, self._read_shape, strict=True)]
+        cuts = [cut(part, step) for part, step in zip(window, self._read_shape, strict=True)]
         for rows, columns in tracked(list(product(*cuts)), progress, "Reading"):
             block = np.atleast_3d(self[rows, columns])
             height = max(1, BLOCK_PIXELS // block.shape[1])
@@ -76,15 +96,10 @@ class Plane:
     def _read_shape(self) -> Shape:
         chunks = getattr(self.array, "chunksize", None) or getattr(self.array, "chunks", None)
         rows, columns = (chunks[axis] for axis in self.axes[:2]) if chunks else (1, 1)
+        columns = min(columns, _LARGEST_READ)
         columns *= max(1, math.isqrt(BLOCK_PIXELS) // columns)
         rows *= max(1, BLOCK_PIXELS // (rows * columns))
         return min(rows, max(1, _LARGEST_READ // columns)), columns
-
-
-def _cut(part: slice, step: int) -> list[slice]:
-    """Split a slice at the multiples of ``step``."""
-    starts = range(part.start // step * step, part.stop, step)
-    return [slice(max(start, part.start), min(start + step, part.stop)) for start in starts]
 
 
 @dataclass(frozen=True)

@@ -20,12 +20,15 @@ from napari_saliency.stacks.windows import enlarge
 
 CHUNK_SIDE = 2048
 
+Known = dict[tuple[int, ...], Array]
+"""Results that are there already, by the position of their frame."""
+
 
 def map_lazily(
-    function: FrameFunction, stack: Stack, shape: Shape, leading: tuple[int, ...]
+    function: FrameFunction, stack: Stack, shape: Shape, leading: tuple[int, ...], known: Known
 ) -> da.Array:
-    """Return ``(*index, *leading, rows, columns)`` results, none of them computed yet."""
-    results = _results(function, stack)
+    """Return ``(*index, *leading, rows, columns)`` results that are computed when used."""
+    results = _results(function, stack, known)
     sides = shape if math.prod(shape) <= 4 * BLOCK_PIXELS else (CHUNK_SIDE, CHUNK_SIDE)
     own_chunks = da.core.normalize_chunks((*leading, *sides), (*leading, *shape))
     return da.map_blocks(
@@ -44,6 +47,7 @@ class _Step:
     """The function and where it reads. Its token spares dask from hashing a model or pixels."""
 
     function: FrameFunction
+    known: Known
     stack: Stack | None = None
     token: str = field(default_factory=lambda: uuid.uuid4().hex)
 
@@ -56,24 +60,24 @@ class _Step:
         else:
             frame = Frame((Plane(np.asarray(block).reshape(np.shape(block)[-3:]), (0, 1, 2)),))
         result = np.empty(1, object)
-        result[0] = self.function(frame, silent)
-        return result
+        result[0] = self.known[block_id] if block_id in self.known else self.function(frame, silent)
+        return result.reshape((1,) * len(block_id))
 
 
-def _results(function: FrameFunction, stack: Stack) -> da.Array:
+def _results(function: FrameFunction, stack: Stack, known: Known) -> da.Array:
     chunks = tuple((1,) * size for size in stack.index_shape)
     meta = np.empty((0,) * len(chunks), object)
     source, small = stack.levels[0], math.prod(stack.frame_shape) <= 4 * BLOCK_PIXELS
     if not (chunks and small and len(stack.levels) == 1 and isinstance(source, da.Array)):
         # Each task picks its level, and reads it in blocks.
-        return da.map_blocks(_Step(function, stack), chunks=chunks, meta=meta)
+        return da.map_blocks(_Step(function, known, stack), chunks=chunks, meta=meta)
     # Joining the source's own graph lets frames share the work of loading their chunks.
     own = range(len(chunks), len(chunks) + 3)
     source = da.moveaxis(source, stack.picture_axes, own[: len(stack.picture_axes)])
     if stack.channel_axis is None:
         source = source[..., None]
     source = source.rechunk((*chunks, -1, -1, -1))
-    return da.map_blocks(_Step(function), source, drop_axis=own, meta=meta)
+    return da.map_blocks(_Step(function, known), source, drop_axis=own, meta=meta)
 
 
 def _chunk(result: Array, shape: Shape, sides: Shape, block_id: tuple[int, ...]) -> Array:

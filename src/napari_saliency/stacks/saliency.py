@@ -5,10 +5,10 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from napari_saliency.core.files import PathLike
 from napari_saliency.core.progress import Progress, silent
 from napari_saliency.core.types import Array, Shape
 from napari_saliency.models.base import Model
+from napari_saliency.models.registry import ModelLike, load_model
 from napari_saliency.stacks.apply import frames_with_progress, gather_frames, map_frames
 from napari_saliency.stacks.axes import ChannelAxis
 from napari_saliency.stacks.stack import Stack
@@ -19,7 +19,7 @@ from napari_saliency.vision.image import adapt
 
 def saliency_map(
     image: Any,
-    model: PathLike | Model = "fast",
+    model: ModelLike = "fast",
     *,
     center_prior: bool = True,
     pixels_per_degree: float | None = None,
@@ -64,13 +64,14 @@ def saliency_map(
     >>> density.shape, round(float(density.mean()), 2)
     ((300, 451), 1.0)
     """
-    from napari_saliency.models.registry import load_model
-
     stack, viewing = Stack.of(image, channel_axis), Viewing(pixels_per_degree, pixel_aspect)
+    return stack_saliency(stack, choose_model(model, center_prior), viewing, progress=progress)
+
+
+def choose_model(model: ModelLike, center_prior: bool) -> Model:
+    """Load a model, with or without its centre prior."""
     loaded = load_model(model)
-    if not center_prior:
-        loaded = loaded.without_center_prior()
-    return stack_saliency(stack, loaded, viewing, progress=progress)
+    return loaded if center_prior else loaded.without_center_prior()
 
 
 def stack_saliency(
@@ -80,9 +81,10 @@ def stack_saliency(
     *,
     shape: Shape | None = None,
     lazy: bool | None = None,
+    ready: tuple[int, ...] | None = None,
     progress: Progress = silent,
 ) -> Any:
-    """Return a model's map of every frame, with ``shape`` and ``lazy`` as in ``map_frames``.
+    """Return a model's map of every frame, with the options of ``map_frames``.
 
     For an overlay, ``shape=stack.reduced_shape()`` never allocates full resolution.
     """
@@ -92,7 +94,7 @@ def stack_saliency(
     if in_batches and not lazy and not needs_tiles(model, viewing.span(stack.frame_shape)):
         return gather_frames(_maps_in_batches(stack, model, viewing, progress), stack, shape)
     function = partial(frame_map, model, viewing)
-    return map_frames(function, stack, shape=shape, lazy=lazy, progress=progress)
+    return map_frames(function, stack, shape=shape, lazy=lazy, ready=ready, progress=progress)
 
 
 def _maps_in_batches(

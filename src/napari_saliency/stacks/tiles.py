@@ -17,7 +17,7 @@ from napari_saliency.vision.geometry import Span, Viewing
 from napari_saliency.vision.image import Levels, adapt, measure_levels
 from napari_saliency.vision.resample import resize
 
-HELD_PIXELS = 2**25
+HELD_BYTES = 400 * 2**20
 """A working image up to this size is kept in memory; a larger one is read again for each tile."""
 
 RESPONSE_PIXELS = 2**26
@@ -120,7 +120,7 @@ def _reader(
     frame: Frame, working: Shape, cover: list[Window], progress: Progress
 ) -> tuple[Callable[[Window, Progress], Array], Levels]:
     """Return a reader of the working image, and the black and white of all of it."""
-    if math.prod(working) <= HELD_PIXELS:
+    if math.prod(working) * 3 * frame.planes[0].float_type.itemsize <= HELD_BYTES:
         held = frame.shrink(working, None, progress)
         return lambda window, _: held[window], measure_levels(held)
     extremes = []

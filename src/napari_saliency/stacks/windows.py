@@ -15,6 +15,12 @@ def whole(shape: Shape) -> Window:
     return slice(0, shape[0]), slice(0, shape[1])
 
 
+def cut(part: slice, step: int) -> list[slice]:
+    """Split a slice at the multiples of ``step``."""
+    starts = range(part.start // step * step, part.stop, step)
+    return [slice(max(start, part.start), min(start + step, part.stop)) for start in starts]
+
+
 def reach(source: Shape, target: Shape, window: Window) -> Window:
     """Return the pixels of ``source`` that a window of its resized copy depends on."""
     taps = (
@@ -25,19 +31,26 @@ def reach(source: Shape, target: Shape, window: Window) -> Window:
     return rows, columns
 
 
-def resize_part(
-    pixels: Array, source: Shape, held: Window, target: Shape, wanted: Window
-) -> tuple[Window, Array]:
-    """Return what the ``held`` pixels of an image add to the ``wanted`` window of its resized copy.
+class Part:
+    """What the ``held`` pixels of an image add to the ``wanted`` window of its resized copy."""
 
-    The first result says where in that window the second one belongs.
-    """
-    rows, down = _weights(source[0], held[0], target[0], wanted[0])
-    columns, across = _weights(source[1], held[1], target[1], wanted[1])
-    # Turning an array is dear, so it is done on the smaller side of the row pass.
-    if target[0] < source[0]:
-        return (rows, columns), _apply(across, _apply(down, pixels).swapaxes(0, 1)).swapaxes(0, 1)
-    return (rows, columns), _apply(down, _apply(across, pixels.swapaxes(0, 1)).swapaxes(0, 1))
+    def __init__(self, source: Shape, held: Window, target: Shape, wanted: Window) -> None:
+        rows, self._down = _weights(source[0], held[0], target[0], wanted[0])
+        columns, self._across = _weights(source[1], held[1], target[1], wanted[1])
+        self._shrinks = target[0] < source[0]
+        self.place = rows, columns
+        """Where in the wanted window the results belong."""
+
+    def resize(self, pixels: Array) -> Array:
+        """Resize the first two axes of the held pixels."""
+        # Turning an array is dear, so it is done on the smaller side of the row pass.
+        if self._shrinks:
+            return _apply(self._across, _apply(self._down, pixels).swapaxes(0, 1)).swapaxes(0, 1)
+        return _apply(self._down, _apply(self._across, pixels.swapaxes(0, 1)).swapaxes(0, 1))
+
+    def coverage(self) -> Array:
+        """Return what :meth:`resize` makes of ones."""
+        return np.outer(self._down.sum(axis=1), self._across.sum(axis=1))
 
 
 def enlarge(values: Array, shape: Shape, window: Window) -> Array:
@@ -48,7 +61,7 @@ def enlarge(values: Array, shape: Shape, window: Window) -> Array:
     else:
         source = image.shape[0], image.shape[1]
         held = reach(source, shape, window)
-        image = resize_part(image[held], source, held, shape, window)[1]
+        image = Part(source, held, shape, window).resize(image[held])
     return np.ascontiguousarray(np.moveaxis(image, (0, 1), (-2, -1)), np.float32)
 
 
