@@ -1,0 +1,1 @@
+from .saliency_layers import add_saliency as add_saliency

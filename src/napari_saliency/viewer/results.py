@@ -1,0 +1,97 @@
+"""Adding result layers, so that a rerun updates them instead of piling up new ones."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from napari.components import ViewerModel
+from napari.layers import Image, Layer
+
+
+@dataclass
+class _Origin:
+    source: object
+    role: str
+    name: str
+    """The name that the layer was given; any other is the user's own."""
+
+
+_ORIGINS: WeakKeyDictionary[Layer, _Origin] = WeakKeyDictionary()
+
+
+def show_result(
+    viewer: ViewerModel,
+    source: Layer | None,
+    role: str,
+    kind: str,
+    data: Any,
+    *,
+    name: str,
+    style: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> Any:
+    """Add a layer, or update the one that already plays ``role`` for ``source``, and return it.
+
+    Parameters
+    ----------
+    kind
+        ``"image"``, ``"points"``, ``"shapes"``, ``"vectors"`` or ``"labels"``.
+    style
+        Arguments of a new layer only; what the user then changes survives a rerun.
+    **options
+        Arguments of a new layer that a rerun also sets, in order, after the data.
+        Pass ``**placement(source)`` among them.
+    """
+    layer = find_result(viewer, source, role)
+    ndim = len(options["scale"]) if "scale" in options else None
+    if layer is not None and ndim not in (None, layer.ndim):
+        viewer.layers.remove(layer)
+        layer = None
+    if layer is None:
+        arguments = {"name": name, **(style or {}), **options}
+        if ndim and kind not in ("image", "labels"):
+            arguments["ndim"] = ndim
+        layer = Layer.create(data, arguments, kind)
+        # Recorded before it is added, so that layer menus already know it for a result.
+        _ORIGINS[layer] = _Origin(_identify(source), role, name)
+        viewer.add_layer(layer)
+        _ORIGINS[layer].name = layer.name
+        return layer
+    layer.data = data
+    if "contrast_limits" in options:
+        layer.contrast_limits_range = options["contrast_limits"]
+    for option, value in options.items():
+        setattr(layer, option, value)
+    if layer.name == _ORIGINS[layer].name:
+        layer.name = name
+        _ORIGINS[layer].name = layer.name
+    return layer
+
+
+def find_result(viewer: ViewerModel, source: Layer | None, role: str) -> Any:
+    """Return the layer that plays ``role`` for ``source``, or None."""
+    return _results(viewer, source).get(role)
+
+
+def remove_results(
+    viewer: ViewerModel, source: Layer | None, prefix: str, keep: Collection[Layer] = ()
+) -> None:
+    """Remove the results of ``source`` whose role starts with ``prefix``, but those to ``keep``."""
+    for role, layer in _results(viewer, source).items():
+        if role.startswith(prefix) and layer not in keep:
+            viewer.layers.remove(layer)
+
+
+def is_picture(layer: Layer) -> bool:
+    """Return whether a layer is an image that this plugin did not compute."""
+    return isinstance(layer, Image) and layer not in _ORIGINS
+
+
+def _results(viewer: ViewerModel, source: Layer | None) -> dict[str, Layer]:
+    origins = ((_ORIGINS.get(layer), layer) for layer in viewer.layers)
+    return {o.role: layer for o, layer in origins if o and o.source == _identify(source)}
+
+
+def _identify(layer: Layer | None) -> object:
+    return None if layer is None else layer.unique_id

@@ -1,0 +1,221 @@
+"""From napari layers to a stack of pictures, and from results back to layers over them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from napari.components import ViewerModel
+from napari.layers import Image
+from numpy.typing import ArrayLike
+
+from napari_saliency.core.errors import SaliencyError
+from napari_saliency.core.progress import Progress, silent
+from napari_saliency.core.types import Array, Shape
+from napari_saliency.stacks.apply import FrameFunction, map_frames
+from napari_saliency.stacks.axes import ChannelAxis
+from napari_saliency.stacks.frame import Frame
+from napari_saliency.stacks.stack import Stack
+from napari_saliency.viewer.layer_axes import colour_axis, merge_channels, pixel_aspect
+from napari_saliency.viewer.placement import Slider, placement
+from napari_saliency.viewer.results import show_result
+from napari_saliency.vision.geometry import Viewing
+
+Layers = Image | Sequence[Image | None]
+"""One image layer, or three grey ones as red, green and blue, where None is black."""
+
+REDUCED_PIXELS = 2048**2
+"""The size of one frame of a result that is not made at full resolution."""
+
+FULL_PIXELS = 8192**2
+"""The largest frame in memory whose results are made at full resolution."""
+
+EAGER_PIXELS = 2**26
+"""A stack in memory with more pixels than this is computed frame by frame, as it is viewed."""
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """What the user sees of an image layer. Make one with :meth:`of`, on the GUI thread.
+
+    Reading and mapping touch no layer, so they may run in a worker.
+    """
+
+    viewer: ViewerModel
+    layers: tuple[Image, ...]
+    stack: Stack
+    position: tuple[int, ...]
+    """Where the sliders stand, in the layer's data coordinates."""
+    pixel_aspect: float
+
+    @classmethod
+    def of(cls, viewer: ViewerModel, layers: Layers, channel_axis: ChannelAxis = "auto") -> Self:
+        """Describe a layer without reading it. Pictures lie in the displayed plane.
+
+        Parameters
+        ----------
+        channel_axis
+            The colour axis of a layer that napari shows as grey, or None if it has none.
+            ``"auto"`` goes by the axis labels, and refuses a layer that may be either.
+        """
+        several = isinstance(layers, Sequence)
+        given = [one for one in (layers if several else [layers]) if one is not None]
+        chosen = tuple(getattr(one, "__wrapped__", one) for one in given)
+        if not chosen or not all(isinstance(one, Image) for one in chosen):
+            raise SaliencyError("Choose an image layer. File > Open Sample has some to try.")
+        layer = chosen[0]
+        data = merge_channels(layers) if several else layer.data
+        colour = layer.ndim if several else colour_axis(layer, channel_axis)
+        offset = viewer.dims.ndim - layer.ndim
+        order = [axis - offset for axis in viewer.dims.order] if offset >= 0 else range(layer.ndim)
+        plane = [axis for axis in order if axis >= 0 and axis != colour][-2:]
+        stack = Stack.of(data, colour, [a - (colour is not None and a > colour) for a in plane])
+        last = np.subtract(layer.data.shape[: layer.ndim], 1)
+        position = np.clip(np.rint(layer.world_to_data(viewer.dims.point)), 0, last)
+        return cls(viewer, chosen, stack, tuple(map(int, position)), pixel_aspect(layer, plane))
+
+    @property
+    def layer(self) -> Image:
+        """The layer that results belong to."""
+        return self.layers[0]
+
+    @property
+    def name(self) -> str:
+        """What to call the picture."""
+        return " + ".join(dict.fromkeys(layer.name for layer in self.layers))
+
+    @property
+    def index(self) -> tuple[int, ...]:
+        """The place in the stack of the frame in view."""
+        axes = self.stack.picture_axes
+        return tuple(place for axis, place in enumerate(self.position) if axis not in axes)
+
+    @property
+    def frame(self) -> Frame:
+        """The frame in view, not yet read."""
+        return self.stack.frame(self.index)
+
+    @property
+    def shape(self) -> Shape:
+        """The rows and columns of results: the picture's own, unless it is huge or multiscale."""
+        pixels = math.prod(self.stack.frame_shape)
+        if len(self.stack.levels) > 1:
+            return self.stack.reduced_shape(min(REDUCED_PIXELS, pixels // 4))
+        if self.stack.is_lazy or pixels > FULL_PIXELS:
+            return self.stack.reduced_shape(REDUCED_PIXELS)
+        return self.stack.frame_shape
+
+    def is_lazy(self, maps: int = 1) -> bool:
+        """Say whether a result of so many ``maps`` a frame is computed as frames are viewed."""
+        frames = math.prod(self.stack.index_shape)
+        large = maps * frames * math.prod(self.shape) > EAGER_PIXELS
+        return frames > 1 and (self.stack.is_lazy or large)
+
+    def viewing(self, pixels_per_degree: float | None = None, reduced: bool = False) -> Viewing:
+        """Return the geometry of a frame, or of its copy ``reduced`` to :attr:`shape`."""
+        viewing = Viewing(pixels_per_degree, self.pixel_aspect)
+        if not reduced:
+            return viewing
+        down, across = np.divide(self.stack.frame_shape, self.shape).tolist()
+        per_degree = pixels_per_degree and pixels_per_degree / across
+        return Viewing(per_degree, viewing.pixel_aspect * down / across)
+
+    def picture(self, progress: Progress = silent) -> Array:
+        """Read the frame in view, at :attr:`shape`."""
+        return self.frame.picture(self.shape, progress)
+
+    def map(
+        self,
+        function: FrameFunction,
+        progress: Progress = silent,
+        leading: tuple[int, ...] = (),
+        shape: Shape | None = None,
+    ) -> Any:
+        """Apply ``function`` to every frame, as ``stacks.apply.map_frames`` does."""
+        return map_frames(
+            function,
+            self.stack,
+            shape=shape or self.shape,
+            leading=leading,
+            lazy=self.is_lazy(math.prod(leading)),
+            ready=self.index,
+            progress=progress,
+        )
+
+    def in_view(self, result: Any) -> Array:
+        """Return the frame in view of a result, as ``(*leading, rows, columns)``."""
+        index, plane = iter(self.index), self.stack.plane
+        key = [slice(None) if a in plane else next(index) for a in range(len(self.stack.shape))]
+        frame = np.asarray(result[(..., *key)])
+        return frame if plane[0] < plane[1] else frame.swapaxes(-1, -2)
+
+    def only_in_view(self, frame: Array) -> Any:
+        """Return a result that holds ``frame`` where the view is, and zeros in other frames."""
+        if not self.stack.index_shape:
+            return frame if self.stack.plane[0] < self.stack.plane[1] else frame.T
+        import dask.array as da
+
+        plane = self.stack.plane
+        others = [axis for axis in range(len(self.stack.shape)) if axis not in plane]
+        result = da.from_array(frame if plane[0] < plane[1] else frame.T, chunks=-1, name=False)
+        result = da.expand_dims(result, others)
+        for axis, place in zip(others, self.index, strict=True):
+            sides = [(0, 0)] * result.ndim
+            sides[axis] = (place, self.stack.shape[axis] - place - 1)
+            result = da.pad(result, sides)
+        return result
+
+    def coordinates(self, points: ArrayLike, reduced: bool = False) -> Array:
+        """Turn ``(..., 2)`` rows and columns of the frame in view into result coordinates.
+
+        They suit a Points, Shapes or Vectors layer from :meth:`show`. ``reduced`` says
+        that they are pixels of :meth:`picture`, not of the full frame.
+        """
+        points = np.asarray(points, float)
+        if reduced:
+            points = (points + 0.5) * np.divide(self.stack.frame_shape, self.shape) - 0.5
+        placed = np.tile(np.array(self.position, float), (*points.shape[:-1], 1))
+        placed[..., list(self.stack.picture_axes[:2])] = points
+        return placed[..., self._skip :]
+
+    def show(
+        self,
+        role: str,
+        kind: str,
+        data: Any,
+        *,
+        sliders: Sequence[Slider] = (),
+        step: ArrayLike | None = None,
+        **options: Any,
+    ) -> Any:
+        """Add or update a layer over the source, as ``results.show_result`` does.
+
+        An image is laid out as by :meth:`map`, at any size, and is stretched over the
+        source, unless ``step`` gives the source rows and columns that one pixel spans.
+        ``sliders`` name its leading axes. Other data comes from :meth:`coordinates`.
+        """
+        steps = np.ones(self.layer.ndim)
+        if kind in ("image", "labels"):
+            data = self._over_every_channel(data, len(sliders))
+            for axis in self.stack.picture_axes[:2]:
+                steps[axis] = self.layer.data.shape[axis] / data.shape[axis - self.layer.ndim]
+        if step is not None:
+            steps[list(self.stack.picture_axes[:2])] = step
+        if kind == "image":
+            options["style"] = {"rgb": False, "multiscale": False, **options.get("style", {})}
+        where = placement(self.layer, steps[self._skip :], self._skip, sliders)
+        return show_result(self.viewer, self.layer, role, kind, data, **options, **where)
+
+    @property
+    def _skip(self) -> int:
+        return int(self.stack.channel_axis == 0)
+
+    def _over_every_channel(self, data: Any, leading: int) -> Any:
+        """Repeat a result along an inner colour axis, as napari lines axes up from the last."""
+        colour = self.stack.channel_axis
+        if not colour or colour == self.layer.ndim:
+            return data
+        axis, size = leading + colour, self.layer.data.shape[colour]
+        shape = (*data.shape[:axis], size, *data.shape[axis:])
+        return np.broadcast_to(data[(slice(None),) * axis + (None,)], shape)
