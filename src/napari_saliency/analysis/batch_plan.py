@@ -77,26 +77,20 @@ class Planner:
 
     def __init__(self, images: list[Path], folder: Path, suffix: str, settings: Stamp) -> None:
         self._folder, self._suffix, self._settings = folder, suffix, settings
-        self._inputs = {*images, *(Path(os.path.realpath(image)) for image in images)}
+        self._reserved = {*images, *(Path(os.path.realpath(image)) for image in images)}
         self._places = set(map(_place, images))
-        self._wanted = Counter(_folded(stem) for image in images for stem in set(_stems(image)))
-        self._taken: set[str] = set()
+        self._wanted = Counter(stem for image in images for stem in {*map(_folded, _stems(image))})
 
     def target(self, image: Path) -> Target:
         """Choose the output of ``image``; call this once for each."""
-        choices = [
-            (stem, self._folder / (stem + self._suffix))
-            for stem in _stems(image)
-            if _folded(stem) not in self._taken
-        ]
-        for stem, path in choices:
-            stamp = None if path in self._inputs else read_stamp(path)
+        choices = {self._folder / (stem + self._suffix): _folded(stem) for stem in _stems(image)}
+        for path in choices:
+            stamp = None if path in self._reserved else read_stamp(path)
             if stamp and (found := self._as_earlier_map(image, path, stamp)):
-                self._taken.add(_folded(stem))
+                self._reserved.add(path)
                 return found
-        for stem, path in choices:
-            if self._wanted[_folded(stem)] == 1 and not os.path.lexists(path):
-                self._taken.add(_folded(stem))
+        for path, stem in choices.items():
+            if self._wanted[stem] == 1 and not os.path.lexists(path):
                 return Target(path, is_done=False)
         raise SaliencyError(f"Other files have every name that the map of {image} could take.")
 

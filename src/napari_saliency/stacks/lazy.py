@@ -8,6 +8,7 @@ import math
 import uuid
 from dataclasses import dataclass, field
 
+import dask
 import dask.array as da
 import numpy as np
 
@@ -28,7 +29,10 @@ def map_lazily(
     function: FrameFunction, stack: Stack, shape: Shape, leading: tuple[int, ...], known: Known
 ) -> da.Array:
     """Return ``(*index, *leading, rows, columns)`` results that are computed when used."""
-    results = _results(function, stack, known)
+    # Dask would fuse the two steps, and so run the function again for every chunk of a frame.
+    # It does not fuse steps whose annotations differ.
+    with dask.annotate(once_a_frame=True):
+        results = _results(function, stack, known)
     sides = shape if math.prod(shape) <= 4 * BLOCK_PIXELS else (CHUNK_SIDE, CHUNK_SIDE)
     own_chunks = da.core.normalize_chunks((*leading, *sides), (*leading, *shape))
     return da.map_blocks(

@@ -1,6 +1,7 @@
 """Reading image files."""
 
 import io
+import math
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -43,13 +44,14 @@ def read_image(path: PathLike) -> Array:
     """
     stored = open_image(path)
     pixels, axes = stored.levels[0], stored.axes or ""
-    sizes = [size for size, axis in zip(pixels.shape, axes, strict=True) if axis not in "yxs"]
+    sizes = dict(zip(axes, pixels.shape, strict=True))
+    own = [axis for axis in axes if axis in "yx" or (axis == "s" and sizes[axis] in (3, 4))]
     with reading(path):
-        if sizes:
-            raise SaliencyError(f"it holds {np.prod(sizes)} frames, not one picture.")
-        area = pixels.shape[axes.index("y")] * pixels.shape[axes.index("x")]
-        check_limit("it", area, MAX_PIXELS, "pixels")
-        return pixels[...].transpose([axes.index(axis) for axis in "yxs" if axis in axes])
+        if (frames := math.prod(pixels.shape) // math.prod(sizes[axis] for axis in own)) > 1:
+            raise SaliencyError(f"it holds {frames} frames, not one picture.")
+        check_limit("it", sizes["y"] * sizes["x"], MAX_PIXELS, "pixels")
+        picture = pixels[tuple(slice(None) if axis in own else 0 for axis in axes)]
+        return picture.transpose([own.index(axis) for axis in "yxs" if axis in own])
 
 
 def read_shape(path: PathLike) -> Shape:

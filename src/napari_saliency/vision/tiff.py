@@ -64,8 +64,9 @@ def _orientation(page: Any) -> int:
 def _parts(file: Any) -> list[Any]:
     """Return the series that make up the image, without thumbnails and slide labels."""
     # tifffile only logs a chain of pages that breaks off, and gives those before the break.
-    file.filehandle.seek(file.pages.next_page_offset)
-    if not file.series or any(file.filehandle.read(file.tiff.offsetsize)):
+    end = bytes(file.tiff.offsetsize)
+    file.filehandle.seek(file.pages.next_page_offset or 0)
+    if file.filehandle.read(len(end)) != end or not file.series:
         raise SaliencyError("it is cut short or damaged.")
     first, *others = file.series
     alike = [other for other in others if (other.shape, other.dtype) == (first.shape, first.dtype)]

@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+
+from napari_saliency import SaliencyError, load_model
+from napari_saliency.models.registry import MODEL_NAMES
+
+
+@pytest.fixture(scope="session", params=MODEL_NAMES)
+def any_model(request):
+    model = load_model(request.param)
+    try:
+        model.load()
+    except SaliencyError as error:
+        if request.param != "deep":
+            raise
+        pytest.skip(str(error))
+    return model
+
+
+@pytest.fixture(scope="session")
+def frames(photo):
+    """Five different RGB frames."""
+    return np.stack([photo[40 * i : 40 * i + 96, 60 * i : 60 * i + 128] for i in range(5)])
+
+
+class Watched:
+    """A lazy array that records the shape of everything read from it."""
+
+    def __init__(self, array, chunks=None):
+        self.array, self.chunks, self.reads = array, chunks, []
+        self.shape, self.dtype, self.ndim = array.shape, array.dtype, array.ndim
+
+    def __getitem__(self, key):
+        part = self.array[key]
+        if part.size:
+            self.reads.append(part.shape)
+        return part
+
+
+@pytest.fixture
+def watched():
+    return Watched
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    """Make pictures of a few hundred pixels take the paths that slides take."""
+    from napari_saliency.stacks import formats, frame, lazy
+
+    for module in formats, frame, lazy:
+        monkeypatch.setattr(module, "BLOCK_PIXELS", 64**2)
+    monkeypatch.setattr(frame, "_LARGEST_READ", 4 * 64**2)
+    monkeypatch.setattr(lazy, "CHUNK_SIDE", 100)
