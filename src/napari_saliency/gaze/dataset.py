@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,10 +12,9 @@ import numpy as np
 
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.files import PathLike
-from napari_saliency.core.types import Array
 from napari_saliency.gaze.density import on_image
-from napari_saliency.gaze.layout import find_layout, find_maps
-from napari_saliency.gaze.names import listing, match_names
+from napari_saliency.gaze.layout import Images, find_gaze, find_maps, find_stimuli
+from napari_saliency.gaze.names import counted, listing, match_names
 from napari_saliency.gaze.stimulus import DRAWN_POINTS, Stimulus
 
 if TYPE_CHECKING:
@@ -57,7 +55,7 @@ class Dataset(Sequence[Stimulus]):
         if isinstance(names, str | os.PathLike):
             names = Path(names).read_text(encoding="utf-8-sig").splitlines()
         wanted = [name for name in names if name.strip()]
-        found = match_names(wanted, [s.path.name if s.path else s.name for s in self])
+        found = match_names(wanted, [s.file_name for s in self])
         if not wanted:
             raise SaliencyError("The list of images is empty.")
         if missing := [name for name in wanted if name not in found]:
@@ -93,7 +91,7 @@ class Dataset(Sequence[Stimulus]):
 
 
 def load_dataset(
-    images: PathLike | Mapping[str, Array] | Dataset,
+    images: Images,
     fixations: PathLike | pd.DataFrame | None = None,
     maps: PathLike | None = None,
 ) -> Dataset:
@@ -122,14 +120,9 @@ def load_dataset(
         if not images:
             raise SaliencyError("The data set is empty.")
         return images
-    if isinstance(images, Mapping):
-        stimuli = [Stimulus(name, pixels) for name, pixels in images.items()]
-    else:
-        layout = find_layout(images)
-        stems = Counter(path.stem for path in layout.images)
-        stimuli = [Stimulus(p.stem if stems[p.stem] == 1 else p.name, p) for p in layout.images]
-        if fixations is None and maps is None:
-            fixations, maps = layout.table, None if layout.table else layout.maps
+    stimuli = find_stimuli(images)
+    if fixations is None and maps is None:
+        fixations, maps = find_gaze(images)
     if fixations is None and maps is None:
         raise SaliencyError("No fixations were found: give a fixation table or a folder of maps.")
     notes: list[str] = []
@@ -138,38 +131,31 @@ def load_dataset(
         kept = _with_maps(kept, maps, notes)
     used = {stimulus.name for stimulus in kept}
     if unused := [stimulus.name for stimulus in stimuli if stimulus.name not in used]:
-        notes.append(f"Left out {len(unused):,} images without fixations: {listing(unused)}.")
+        notes.append(
+            f"Left out {counted(len(unused), 'image')} without fixations: {listing(unused)}."
+        )
     return Dataset(kept, notes)
 
 
 def _with_table(
     stimuli: list[Stimulus], table: PathLike | pd.DataFrame, notes: list[str]
 ) -> list[Stimulus]:
-    import pandas as pd
+    from napari_saliency.gaze.read import read_paired
 
-    from napari_saliency.gaze.read import read_fixations
-
-    if not isinstance(table, pd.DataFrame):
-        table = read_fixations(table)
-    codes, names = pd.factorize(table["image"].astype(str))
-    found = match_names(names, [s.path.name if s.path else s.name for s in stimuli])
-    if not found:
-        raise SaliencyError(f"The fixations name {listing(names)}, which match no image.")
-    owner = np.array([found.get(name, -1) for name in names])[codes]
-    points = table[["y", "x"]].to_numpy(float)
-    observers = pd.factorize(table["subject"])[0] if "subject" in table else np.zeros_like(owner)
+    rows, groups = read_paired(table, stimuli)
+    notes += rows.attrs["notes"]
+    points, observers = rows[["y", "x"]].to_numpy(), rows["subject"].factorize()[0]
     kept = []
-    for position, rows in pd.Series(owner).groupby(owner).indices.items():
-        if position >= 0:
-            stimulus = stimuli[position]
-            rows = rows[on_image(points[rows], stimulus.shape)]
-            if len(rows):
-                kept.append(replace(stimulus, fixations=points[rows], observers=observers[rows]))
+    for position, chosen in groups.items():
+        stimulus = stimuli[position]
+        chosen = chosen[on_image(points[chosen], stimulus.shape)]
+        if len(chosen):
+            kept.append(replace(stimulus, fixations=points[chosen], observers=observers[chosen]))
     return kept
 
 
 def _with_maps(stimuli: list[Stimulus], folder: PathLike, notes: list[str]) -> list[Stimulus]:
-    maps, marks = find_maps(folder, [s.path.name if s.path else s.name for s in stimuli])
+    maps, marks = find_maps(folder, [s.file_name for s in stimuli])
     paired = (
         replace(stimulus, map_path=maps.get(i), points_path=marks.get(i))
         for i, stimulus in enumerate(stimuli)
@@ -177,7 +163,7 @@ def _with_maps(stimuli: list[Stimulus], folder: PathLike, notes: list[str]) -> l
     kept = [s for s in paired if s.map_path or s.points_path or s.fixations is not None]
     if drawn := sum(s.fixations is None and s.points_path is None for s in kept):
         notes.append(
-            f"{drawn:,} images have a map but no fixations, so {DRAWN_POINTS} points were drawn "
-            "from each map. AUC, NSS and IG are lower on drawn points than on real ones."
+            f"For {counted(drawn, 'image')} with a map but no fixations, {DRAWN_POINTS} points "
+            "were drawn from the map. AUC, NSS and IG on drawn points differ from those on real ones."
         )
     return kept

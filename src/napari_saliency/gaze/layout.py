@@ -1,13 +1,17 @@
 """Finding a data set's images, table and maps on disk."""
 
+import os
 import re
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.files import PathLike
+from napari_saliency.core.types import Array
 from napari_saliency.gaze.names import listing, match_names
+from napari_saliency.gaze.stimulus import Stimulus
 from napari_saliency.vision.files import list_images
 
 _IMAGE_FOLDERS = ("allstimuli", "stimuli", "images")
@@ -16,8 +20,12 @@ _TABLES = ("fixations.csv", "fixations.tsv", "fixations.xlsx")
 _MAP_KIND = re.compile("_fix(map|pts)$", re.IGNORECASE)
 
 
+Images = PathLike | Sequence[PathLike] | Mapping[str, Array | Path] | Sequence[Stimulus]
+"""What :func:`find_layout` takes or a list of that, arrays or files by name, or stimuli."""
+
+
 class Layout(NamedTuple):
-    """Image files, and the table and folder of maps that lie with them."""
+    """Image files, and the table that lies with them, or else their folder of maps."""
 
     images: list[Path]
     table: Path | None = None
@@ -36,9 +44,28 @@ def find_layout(path: PathLike) -> Layout:
     if not images:
         raise SaliencyError(f"There are no images in {folder}.")
     root = path.resolve().parent if path.resolve().name.lower() in _IMAGE_FOLDERS else path
-    return Layout(
-        images, _child(path, _TABLES) or _child(root, _TABLES), _child(root, _MAP_FOLDERS)
-    )
+    table = _child(path, _TABLES) or _child(root, _TABLES)
+    return Layout(images, table, None if table else _child(root, _MAP_FOLDERS))
+
+
+def find_stimuli(images: Images) -> list[Stimulus]:
+    """List images, without reading them."""
+    if not isinstance(images, str | os.PathLike) and not len(images):
+        raise SaliencyError("There are no images.")
+    if isinstance(images, Mapping):
+        return [Stimulus(name, source) for name, source in images.items()]
+    items = [images] if isinstance(images, str | os.PathLike) else images
+    paths = [item for item in items if not isinstance(item, Stimulus)]
+    files = dict.fromkeys(file for path in paths for file in find_layout(path).images)
+    stems = Counter(file.stem for file in files)
+    found = [Stimulus(f.stem if stems[f.stem] == 1 else f.name, f) for f in files]
+    return [item for item in items if isinstance(item, Stimulus)] + found
+
+
+def find_gaze(images: Images) -> tuple[Path | None, Path | None]:
+    """Return the table and the maps of :func:`find_layout`, if ``images`` are one folder."""
+    only = images[0] if isinstance(images, list) and len(images) == 1 else images
+    return find_layout(only)[1:] if isinstance(only, str | os.PathLike) else (None, None)
 
 
 def find_maps(folder: PathLike, names: Sequence[str]) -> tuple[dict[int, Path], dict[int, Path]]:

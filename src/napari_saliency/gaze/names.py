@@ -46,6 +46,11 @@ def listing(names: Iterable[object], most: int = 5) -> str:
     return ", ".join(quoted[:most]) + rest
 
 
+def counted(number: int, noun: str) -> str:
+    """Return ``1 row`` or ``1,200 rows``."""
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def _split(name: str) -> tuple[list[str], str]:
     # macOS stores accents decomposed, and trackers write Windows paths.
     *folders, base = unicodedata.normalize("NFC", name).strip().replace("\\", "/").split("/")

@@ -37,6 +37,11 @@ class Stimulus:
         """The image's file, if it has one."""
         return self.source if isinstance(self.source, Path) else None
 
+    @property
+    def file_name(self) -> str:
+        """The name with its extension, if the image has a file."""
+        return self.path.name if self.path else self.name
+
     @cached_property
     def shape(self) -> Shape:
         """The image's rows and columns."""

@@ -1,0 +1,44 @@
+"""The options that say where fixations are, and how to read them."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from napari_saliency.gaze.options import READER_OPTIONS, parse_options, read_for_images
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def add_gaze_options(parser: ArgumentParser) -> None:
+    """Add ``--fixations``, ``--maps`` and the options of ``read_fixations``."""
+    group = parser.add_argument_group(
+        "fixations", "The options after --maps are needed only for what a table does not say."
+    )
+    group.add_argument(
+        "--fixations",
+        type=Path,
+        action="append",
+        metavar="TABLE",
+        help="a table, an eye tracker's export, or a folder of them; may be repeated",
+    )
+    group.add_argument("--maps", type=Path, metavar="FOLDER", help="a folder of fixation maps")
+    for name, option in READER_OPTIONS.items():
+        group.add_argument(
+            f"--{name.replace('_', '-')}",
+            dest=f"gaze_{name}",
+            choices=option.choices or None,
+            metavar=option.example or None,
+            help=option.help,
+        )
+
+
+def fixations_from(options: Namespace) -> pd.DataFrame | None:
+    """Read the table that the options describe, placed on ``options.images``.
+
+    Returns None where they describe none, so that a data set's own table or maps are used.
+    """
+    given = parse_options({name: getattr(options, f"gaze_{name}") for name in READER_OPTIONS})
+    return read_for_images(options.fixations, options.images, given)
