@@ -1,9 +1,11 @@
+from .analysis.at_fixations import saliency_at_fixations as saliency_at_fixations
 from .analysis.batch import predict_files as predict_files
 from .analysis.evaluation import evaluate as evaluate
 from .analysis.hotspots import find_hotspots as find_hotspots
 from .analysis.overlay import render_overlay as render_overlay
 from .analysis.regions import compare_regions as compare_regions
 from .analysis.regions import measure_regions as measure_regions
+from .analysis.report import report as report
 from .analysis.results import Evaluation as Evaluation
 from .analysis.training import train as train
 from .core.errors import Cancelled as Cancelled

@@ -27,6 +27,13 @@ HEATMAP_COLORS: Array = np.column_stack(
 HEATMAP_COLORS.flags.writeable = False
 
 
+def color_levels(saliency: Array, display_range: tuple[float, float]) -> Array:
+    """Return each value's row in :data:`HEATMAP_COLORS`, as uint8; NaN is clear."""
+    low, high = display_range
+    top = len(HEATMAP_COLORS) - 1
+    return np.fmin(np.fmax((saliency - low) * (top / (high - low)) + 0.5, 0), top).astype(np.uint8)
+
+
 def render_overlay(
     image: ArrayLike, saliency: ArrayLike, display_range: tuple[float, float]
 ) -> Array:
@@ -52,12 +59,7 @@ def render_overlay(
     [[[0, 0, 0], [191, 187, 48]]]
     """
     rgb = to_rgb(image)
-    low, high = display_range
-    top = len(HEATMAP_COLORS) - 1
-    level = (resize(np.asarray(saliency), (rgb.shape[0], rgb.shape[1])) - low) * (
-        top / (high - low)
-    )
-    index = np.fmin(np.fmax(level + 0.5, 0), top).astype(np.uint8)
+    index = color_levels(resize(np.asarray(saliency), (rgb.shape[0], rgb.shape[1])), display_range)
     opacity = HEATMAP_COLORS[:, 3:]
     rgb *= (255 * (1 - opacity)).repeat(3, axis=1).take(index, axis=0)
     rgb += (255 * opacity * HEATMAP_COLORS[:, :3] + 0.5).take(index, axis=0)

@@ -44,8 +44,9 @@ class LabelRegions:
             )
 
     def named(self, labels: Iterable[int]) -> list[str]:
-        """Return a distinct name for each label."""
-        return distinct(self.names.get(label) or f"Label {label:d}" for label in labels)
+        """Return a distinct name for each label, which does not depend on what else is painted."""
+        given = dict(zip(self.names, distinct(self.names.values()), strict=True))
+        return distinct(given.get(label, f"Label {label:d}") for label in labels)
 
 
 Regions = Mapping[str, ArrayLike] | LabelRegions | Array

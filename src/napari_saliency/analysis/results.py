@@ -13,6 +13,7 @@ from napari_saliency.analysis.metrics import METRICS, PAPER_AUC
 from napari_saliency.analysis.roc import FALSE_POSITIVE_RATES
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.files import PathLike, atomic_write
+from napari_saliency.core.tables import write_csv
 from napari_saliency.core.types import Array
 
 if TYPE_CHECKING:
@@ -71,7 +72,8 @@ class Evaluation:
     def table(self) -> pd.DataFrame:
         """Return text such as ``0.812 [0.801, 0.823]`` by model and defined metric."""
         cells = np.vectorize(_cell, otypes=[object])(self.means, *self.intervals)
-        return pd.DataFrame(cells, self.means.index, METRICS).loc[:, self.means.notna().any()]
+        defined = self.means.notna()
+        return pd.DataFrame(cells, defined.index, METRICS).loc[defined.any(axis=1), defined.any()]
 
     def difference(self, model: str, reference: str) -> pd.DataFrame:
         """Return the ``mean``, ``low`` and ``high`` (95%) of one model's gain, image by image.
@@ -117,6 +119,14 @@ class Evaluation:
                 figure.savefig(file, format=Path(path).suffix[1:], dpi=110)
             except ValueError as error:
                 raise SaliencyError(f"Cannot write {path}: {error}") from error
+
+    def save(self, folder: PathLike) -> None:
+        """Write ``scores.csv`` (means and intervals), ``scores-per-image.csv`` and ``roc.png``."""
+        parts = zip(("mean", "low", "high"), (self.means, *self.intervals), strict=True)
+        tidy = pd.DataFrame({name: part.stack(future_stack=True) for name, part in parts})
+        write_csv(tidy.rename_axis(["model", "metric"]).reset_index(), Path(folder, "scores.csv"))
+        write_csv(self.per_image, Path(folder, "scores-per-image.csv"))
+        self.save_roc(Path(folder, "roc.png"))
 
     def _of(self, model: str) -> pd.DataFrame:
         if model not in self.means.index:

@@ -1,1 +1,11 @@
+from .channel_layers import add_opponent_channels as add_opponent_channels
+from .clique_layers import add_cliques as add_cliques
+from .compare_layers import compare_with_gaze as compare_with_gaze
+from .display_layers import add_search_display as add_search_display
+from .fixations_layers import add_fixations as add_fixations
+from .pyramid_layers import add_pyramid as add_pyramid
+from .regions_layers import add_hotspots as add_hotspots
+from .regions_layers import region_table as region_table
 from .saliency_layers import add_saliency as add_saliency
+from .side_by_side import add_side_by_side as add_side_by_side
+from .teach_layers import teach as teach

@@ -1,0 +1,149 @@
+"""Reports on one image or a folder."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from napari_saliency.analysis.checks import check_frame
+from napari_saliency.analysis.evaluation import evaluate
+from napari_saliency.analysis.hotspots import HOTSPOT_COUNT
+from napari_saliency.analysis.metrics import METRICS
+from napari_saliency.analysis.naming import distinct
+from napari_saliency.analysis.region_files import read_regions
+from napari_saliency.analysis.regions import Regions
+from napari_saliency.analysis.report_page import Page, Section
+from napari_saliency.analysis.results import OBSERVERS, Evaluation
+from napari_saliency.core.errors import SaliencyError
+from napari_saliency.core.files import PathLike
+from napari_saliency.core.progress import Progress, silent, tracked
+from napari_saliency.core.types import Array
+from napari_saliency.gaze.dataset import load_dataset
+from napari_saliency.gaze.layout import find_gaze, find_stimuli
+from napari_saliency.gaze.read import read_fixations
+from napari_saliency.gaze.stimulus import Stimulus
+from napari_saliency.models.registry import ModelLike, load_model
+from napari_saliency.stacks.stack import Stack
+from napari_saliency.vision.files import read_image
+from napari_saliency.vision.geometry import Viewing
+from napari_saliency.vision.image import check_image
+
+
+@dataclass(frozen=True)
+class Report:
+    """What :func:`report` wrote."""
+
+    path: Path
+    images: list[Path]
+    failures: dict[Path, str]
+    """What was left out, with the reason. The page lists these too."""
+    evaluation: Evaluation | None
+
+
+def report(
+    images: PathLike | Iterable[PathLike],
+    out: PathLike = "saliency-report.html",
+    *,
+    model: ModelLike = "fast",
+    regions: Regions | PathLike | None = None,
+    fixations: PathLike | pd.DataFrame | None = None,
+    maps: PathLike | None = None,
+    hotspots: int = HOTSPOT_COUNT,
+    center_prior: bool = True,
+    pixels_per_degree: float | None = None,
+    progress: Progress = silent,
+) -> Report:
+    """Write one self-contained HTML page of overlays, hotspots, regions and scores.
+
+    Parameters
+    ----------
+    images
+        An image file or a folder, or several. A file that cannot be read is listed on
+        the page and in the result, and the others go on.
+    out
+        The page. A name that does not end in ``.html`` is a folder for ``report.html``.
+    model, center_prior, pixels_per_degree
+        As for ``saliency_map``.
+    regions
+        As for ``measure_regions``, or a file: a CSV with ``name, x, y, width, height``
+        and optionally ``image``, Shapes that napari saved as CSV, or a label image.
+        Of two images, the page also gives the differences by region.
+    fixations, maps
+        As for ``evaluate``, to score the model beside the centre baseline and the
+        observers. A folder's own ``fixations.csv`` is found without being named.
+    hotspots
+        How many to rank in each image.
+    """
+    given = [Path(p) for p in ([images] if isinstance(images, str | os.PathLike) else images)]
+    files = list(dict.fromkeys(s.path for path in given for s in find_stimuli(path) if s.path))
+    if fixations is None and maps is None and len(given) == 1:
+        fixations, maps = find_gaze(given[0])
+    elif isinstance(fixations, str | os.PathLike):
+        fixations = read_fixations(fixations)  # A mistyped name should not wait for the maps.
+    if isinstance(regions, str | os.PathLike):
+        by_image = read_regions(regions, [file.name for file in files])
+        # A label image may lie in the folder, and is no design.
+        chosen = {f: r for f, r in zip(files, by_image, strict=True) if not f.samefile(regions)}
+    else:
+        chosen = dict.fromkeys(files, regions)
+    loaded = load_model(model) if center_prior else load_model(model).without_center_prior()
+    loaded.load(progress)
+    viewing = Viewing(pixels_per_degree)
+    page = Page(
+        ", ".join(p.resolve().name for p in given[:3]), loaded, center_prior, pixels_per_degree
+    )
+    scoring = fixations is not None or maps is not None
+    saliency: dict[Path, Array] = {}
+    for number, file in enumerate(tracked(chosen, progress, "Checking")):
+
+        def heartbeat(*_: object, number: int = number) -> None:
+            progress(number, len(chosen), "Checking")
+
+        try:
+            frame = Stack.of(check_image(read_image(file))).frame()
+            check = check_frame(file.name, frame, loaded, viewing, hotspots, heartbeat)
+            page.sections.append(Section.of(check.with_regions(chosen[file], heartbeat)))
+            if scoring:
+                saliency[file] = check.saliency
+        except SaliencyError as error:
+            page.failures[file] = str(error)
+    if not page.sections:
+        raise SaliencyError(next(iter(page.failures.values()), "There are no images to report on."))
+    if scoring:
+        try:
+            _add_scores(page, saliency, fixations, maps, progress)
+        except SaliencyError as error:
+            page.failures[Path("Scores")] = str(error)
+    path = Path(out) if Path(out).suffix.lower() in (".html", ".htm") else Path(out, "report.html")
+    page.write(path)
+    return Report(
+        path, [file for file in chosen if file not in page.failures], page.failures, page.evaluation
+    )
+
+
+def _add_scores(
+    page: Page,
+    saliency: Mapping[Path, Array],
+    fixations: PathLike | pd.DataFrame | None,
+    maps: PathLike | None,
+    progress: Progress,
+) -> None:
+    files = dict(zip(distinct(file.name for file in saliency), saliency, strict=True))
+    label = distinct([OBSERVERS, page.model.name])[1]
+    dataset = load_dataset([Stimulus(name, file) for name, file in files.items()], fixations, maps)
+    page.evaluation = evaluate(
+        {label: lambda stimulus: saliency[files[stimulus.name]], "center": "center"},
+        dataset,
+        pixels_per_degree=page.pixels_per_degree,
+        ceiling=True,
+        progress=progress,
+    )
+    if len(dataset) > 1:
+        sections = dict(zip(files, page.sections, strict=True))
+        for name, rows in page.evaluation.per_image.groupby("image"):
+            scores = rows.set_index("model")[list(METRICS)].dropna(how="all")
+            sections[name].scores = scores.map(
+                lambda value: "" if pd.isna(value) else f"{value:z.3f}"
+            )

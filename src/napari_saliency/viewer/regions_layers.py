@@ -1,0 +1,131 @@
+"""Hotspots as numbered points, and the attention that a layer's regions draw."""
+
+from typing import Any
+
+import pandas as pd
+from napari.components import ViewerModel
+from napari.layers import Labels, Points, Shapes
+
+from napari_saliency.analysis.checks import Check, check_frame
+from napari_saliency.analysis.hotspots import HOTSPOT_COUNT
+from napari_saliency.core.progress import Progress, silent
+from napari_saliency.models.registry import ModelLike, load_model
+from napari_saliency.stacks.axes import ChannelAxis
+from napari_saliency.viewer.placement import placement
+from napari_saliency.viewer.regions_source import regions_in_view
+from napari_saliency.viewer.source import Layers, Source
+
+_HOTSPOT_STYLE = {
+    "face_color": [0, 0, 0, 0.75],
+    "border_color": "white",
+    "border_width": 0.08,
+    "canvas_size_limits": (24, 24),
+    "blending": "translucent_no_depth",
+}
+
+
+def add_hotspots(
+    viewer: ViewerModel,
+    layer: Layers,
+    model: ModelLike = "fast",
+    *,
+    count: int = HOTSPOT_COUNT,
+    center_prior: bool = True,
+    pixels_per_degree: float | None = None,
+    channel_axis: ChannelAxis = "auto",
+) -> Points:
+    """Mark the strongest places of the frame in view, or update the marks that are there.
+
+    The numbers are a ranking, not a predicted scanpath. The layer's ``features`` are the
+    table of ``find_hotspots``, and the other arguments are those of ``add_saliency``.
+
+    Examples
+    --------
+    >>> from skimage import data
+    >>> viewer = ViewerModel()
+    >>> add_hotspots(viewer, viewer.add_image(data.chelsea()), "center").features["rank"].tolist()
+    [1]
+    """
+    source = Source.of(viewer, layer, channel_axis)
+    return show_hotspots(
+        source, check_source(source, model, center_prior, pixels_per_degree, count)
+    )
+
+
+def region_table(
+    viewer: ViewerModel,
+    layer: Layers,
+    regions: Shapes | Labels,
+    model: ModelLike = "fast",
+    *,
+    center_prior: bool = True,
+    pixels_per_degree: float | None = None,
+    channel_axis: ChannelAxis = "auto",
+) -> pd.DataFrame:
+    """Return ``measure_regions`` of a Shapes or Labels layer, on the frame in view.
+
+    Each layer may have its own scale, rotation and position. A feature called ``name``
+    names the regions. The other arguments are those of ``add_saliency``.
+    """
+    source = Source.of(viewer, layer, channel_axis)
+    drawn = regions_in_view(regions, source)
+    return (
+        check_source(source, model, center_prior, pixels_per_degree, 0).with_regions(drawn).regions
+    )
+
+
+def check_source(
+    source: Source,
+    model: ModelLike,
+    center_prior: bool,
+    pixels_per_degree: float | None,
+    count: int,
+    progress: Progress = silent,
+) -> Check:
+    """Compute the map and the hotspots of the frame in view, touching no layer."""
+    loaded = load_model(model) if center_prior else load_model(model).without_center_prior()
+    loaded.load(progress)
+    name = f"{source.name} {list(source.index)}" if source.index else source.name
+    viewing = source.viewing(pixels_per_degree)
+    return check_frame(name, source.frame, loaded, viewing, count, progress)
+
+
+def show_hotspots(source: Source, check: Check) -> Points:
+    """Add or update the numbered points of a check."""
+    return source.show(
+        "hotspots",
+        "points",
+        source.coordinates(check.hotspots[["y", "x"]]),
+        name=f"{source.name}: hotspots",
+        features=check.hotspots,
+        **hotspot_look(max(check.shape)),
+    )
+
+
+def hotspot_look(side: float) -> dict[str, Any]:
+    """Return the options of a layer of ranks over a picture that is ``side`` pixels long."""
+    return {
+        "style": {**_HOTSPOT_STYLE, "text": {"string": "{rank}", "color": "white", "size": 10}},
+        "size": side / 30,
+    }
+
+
+def prepare_shapes(progress: Progress) -> None:
+    """Let napari compile what its first Shapes layer needs, which can take many seconds."""
+    progress(0, 0, "Preparing to draw")
+    Shapes([[(0, 0), (0, 1), (1, 1), (1, 0)]])
+
+
+def add_region_layer(source: Source) -> Shapes:
+    """Add an empty Shapes layer over the source, ready for rectangles."""
+    layer = source.viewer.add_shapes(
+        name=f"{source.name}: regions",
+        ndim=source.layer.ndim,
+        face_color=[0, 0, 0, 0],
+        edge_color="cyan",
+        edge_width=max(source.stack.frame_shape) / 300,
+        opacity=1,
+        **placement(source.layer),
+    )
+    layer.mode = "add_rectangle"
+    return layer

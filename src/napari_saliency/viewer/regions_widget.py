@@ -1,0 +1,315 @@
+"""The Hotspots and regions widget."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import pandas as pd
+from magicgui.widgets import CheckBox, SpinBox
+from napari.components import ViewerModel
+from napari.layers import Labels, Layer, Shapes
+from qtpy.QtCore import QTimer
+
+from napari_saliency.analysis.checks import Check
+from napari_saliency.analysis.hotspots import HOTSPOT_COUNT
+from napari_saliency.analysis.report_page import Page, Section
+from napari_saliency.core.errors import SaliencyError
+from napari_saliency.core.progress import Progress
+from napari_saliency.core.tables import write_csv
+from napari_saliency.viewer.base import TaskWidget, side_by_side
+from napari_saliency.viewer.controls import (
+    LayerChoice,
+    ModelChooser,
+    PixelsPerDegree,
+    SourceChooser,
+    ask_save_path,
+)
+from napari_saliency.viewer.regions_layers import (
+    add_region_layer,
+    check_source,
+    prepare_shapes,
+    show_hotspots,
+)
+from napari_saliency.viewer.regions_source import regions_in_view, rename_region
+from napari_saliency.viewer.regions_table import MeasureTable
+from napari_saliency.viewer.results import is_picture, is_result, remove_results
+from napari_saliency.viewer.saliency_layers import compute_saliency
+from napari_saliency.viewer.side_by_side import ROLE, Pair, regions_of_pair
+from napari_saliency.viewer.source import Source
+from napari_saliency.viewer.styles import show_heatmap
+from napari_saliency.vision.resample import resize
+
+_EDIT_MILLISECONDS = 40
+_MOVES = ("scale", "translate", "rotate", "shear", "affine")
+_EDITS = ("data", "set_data", "features", "paint")
+
+
+@dataclass
+class _Outcome:
+    sources: list[Source]
+    checks: list[Check]
+    heatmap: Any = None
+    """For every frame of a single image, if it is new."""
+
+
+class RegionsWidget(TaskWidget):
+    """Rank hotspots, measure regions as they are edited, and compare two images."""
+
+    def __init__(self, napari_viewer: ViewerModel) -> None:
+        super().__init__(
+            napari_viewer,
+            "Will they see it? Rank the hotspots, and measure the regions that you draw.",
+            "Run",
+            "Compute the heatmap and the hotspots. The table then follows your edits.",
+        )
+        self._outcome: _Outcome | None = None
+        self._pixels_changed = False
+        self._watched: list[tuple[Any, Any]] = []
+        self._edited = QTimer(self)
+        self._edited.setSingleShot(True)
+        self._edited.setInterval(_EDIT_MILLISECONDS)
+        self._edited.timeout.connect(self._follow)
+        self._add_inputs()
+        self._add_outputs()
+        # These decide the map, so the numbers of the last run no longer hold.
+        images = self.image.layer, self.image.colour, *self.image.channels, self.other
+        for control in (*images, self.model.menu, self.viewing, self.center_prior, self.count):
+            control.changed.connect(self._forget)
+        for control in (self.regions, self.other_regions):
+            control.changed.connect(self._schedule)
+        self.cancel_button.clicked.connect(self._forget)
+        self._forget()
+
+    @property
+    def table(self) -> pd.DataFrame | None:
+        """What Export writes: the regions, their differences, or else the hotspots."""
+        if self._outcome is None:
+            return None
+        checks = self._outcome.checks
+        table = Pair(self._outcome.sources, checks).table if checks[1:] else checks[0].regions
+        if table is None:
+            table = pd.concat(check.hotspots.assign(image=check.name) for check in checks)
+        return table
+
+    def run(self) -> None:
+        """Compute the maps, the hotspots and the regions."""
+        self._forget()
+        self._update()
+
+    def release(self) -> None:
+        """Stop following edits."""
+        self._forget()
+
+    def _add_inputs(self) -> None:
+        viewer = self.viewer
+        self.image = SourceChooser(self, follows=False)
+        self.regions = self.add(
+            LayerChoice(
+                viewer,
+                _holds_regions,
+                "(none)",
+                label="Regions",
+                tooltip="A Shapes or Labels layer drawn over the image.",
+            )
+        )
+        self.draw_button = self.add(
+            self.button("Draw regions", "Add a Shapes layer, ready for rectangles.", self._draw)
+        )
+        self.other = self.add(
+            LayerChoice(
+                viewer,
+                is_picture,
+                "(nothing)",
+                label="Compare with",
+                tooltip="A second image, B, to show beside the first on one colour scale.",
+            )
+        )
+        self.other_regions = self.add(
+            LayerChoice(
+                viewer,
+                _holds_regions,
+                "(the same places)",
+                label="Its regions",
+                tooltip="Regions drawn over the second image; they are matched by name.",
+            )
+        )
+        self.model = self.add(ModelChooser(self))
+        self.viewing = self.add(PixelsPerDegree())
+        self.count = self.add(
+            SpinBox(
+                value=HOTSPOT_COUNT,
+                max=99,
+                label="Hotspots",
+                tooltip="The most peaks to number: a ranking, not a predicted scanpath.",
+            )
+        )
+        self.center_prior = self.add(
+            CheckBox(
+                text="Centre prior",
+                value=True,
+                tooltip="Switch this off to judge by content alone, favouring no position.",
+            )
+        )
+        if len(self.regions.choices) > 1:
+            self.regions.value = self.regions.choices[1]
+
+    def _add_outputs(self) -> None:
+        self.view = self.add(
+            MeasureTable("Click a heading to sort. Double-click a region's name to change it."),
+            below=True,
+        )
+        self.view.measures.renamed.connect(self._rename)
+        self.export_button = self.button("Export CSV…", "Save the table.", self._export)
+        self.report_button = self.button("Save report…", "Save one HTML page.", self._report)
+        self.add(side_by_side(self.export_button, self.report_button), below=True)
+        # The table must not jump at each edit.
+        policy = self.progress_bar.sizePolicy()
+        policy.setRetainSizeWhenHidden(True)
+        self.progress_bar.setSizePolicy(policy)
+
+    def _update(self) -> None:
+        """Measure the regions, reusing each map whose frame is still in view."""
+        sources = [self.image.source()]
+        if self.other.value is not None:
+            sources.append(Source.of(self.viewer, self.other.value))
+        self._watch(sources)
+        if sources[1:]:
+            drawn = regions_of_pair(sources, self.regions.value, self.other_regions.value)
+        else:
+            layer = self.regions.value
+            drawn = [None if layer is None else regions_in_view(layer, sources[0])]
+        last = None if self._pixels_changed else self._outcome
+        same_frames = last and [*map(_frame_key, last.sources)] == [*map(_frame_key, sources)]
+        same_plane = last and _frame_key(last.sources[0])[1:] == _frame_key(sources[0])[1:]
+        settings = self.model.model, self.center_prior.value, self.viewing.chosen
+        count = self.count.value
+
+        def work(progress: Progress) -> _Outcome:
+            checks = (
+                last.checks
+                if last and same_frames
+                else [check_source(source, *settings, count, progress) for source in sources]
+            )
+            checks = [one.with_regions(r, progress) for one, r in zip(checks, drawn, strict=True)]
+            if sources[1:] or same_plane:
+                return _Outcome(sources, checks)
+            if sources[0].stack.index_shape:
+                stack = compute_saliency(sources[0], *settings, progress=progress)
+                return _Outcome(sources, checks, stack.saliency)
+            heatmap = sources[0].only_in_view(resize(checks[0].saliency, sources[0].shape))
+            return _Outcome(sources, checks, heatmap)
+
+        inputs = [layer for source in sources for layer in source.layers]
+        self.start(work, partial(self._finish, new_maps=not same_frames), inputs)
+
+    def _finish(self, outcome: _Outcome, new_maps: bool) -> None:
+        source, check = outcome.sources[0], outcome.checks[0]
+        first_run, active = self._outcome is None, self.viewer.layers.selection.active
+        if outcome.sources[1:]:
+            pair = Pair(outcome.sources, outcome.checks)
+            pair.show() if new_maps else pair.show_regions()
+            if first_run:
+                self.viewer.reset_view()
+        elif new_maps:
+            remove_results(self.viewer, None, ROLE)
+            if outcome.heatmap is not None:
+                show_heatmap(source, "saliency", outcome.heatmap, check.model)
+            show_hotspots(source, check)
+        if active in self.viewer.layers and active is not self.viewer.layers.selection.active:
+            self.viewer.layers.selection.active = active  # The user may be drawing in it.
+        self._outcome, self._pixels_changed = outcome, False
+        self._show_table()
+        names = " and B is ".join(check.name for check in outcome.checks)
+        self.status.setText(f"A is {names}." if outcome.checks[1:] else f"Measured on {names}.")
+
+    def _show_table(self) -> None:
+        self.view.show_frame(self.table)
+        self.export_button.enabled = self.report_button.enabled = self._outcome is not None
+        self.set_visible(self.other_regions, self.other.value is not None)
+
+    def _watch(self, sources: list[Source]) -> None:
+        """Listen to all that can change the numbers, and to nothing else."""
+        for event, callback in self._watched:
+            event.disconnect(callback)
+        self._watched = []
+        if sources:
+            dims, images = self.viewer.dims.events, [one for s in sources for one in s.layers]
+            regions = self._region_layers()
+            events = [dims.point, dims.order]
+            events += [layer.events[name] for layer in images + regions for name in _MOVES]
+            events += [one.events[name] for one in regions for name in _EDITS if name in one.events]
+            self._watched = [(event, self._schedule) for event in events]
+            self._watched += [(layer.events.data, self._reread) for layer in images]
+        for event, callback in self._watched:
+            event.connect(callback)
+
+    def _reread(self, _: object = None) -> None:
+        self._pixels_changed = True
+        self._schedule()
+
+    def _schedule(self, _: object = None) -> None:
+        if self._watched and not self._edited.isActive():
+            self._edited.start()
+
+    def _follow(self) -> None:
+        if self.busy or self.view.state() == self.view.State.EditingState:
+            self._schedule()
+        elif self._outcome is not None:
+            with self.reporting_errors():
+                try:
+                    self._update()
+                except SaliencyError:
+                    self._forget()
+                    raise
+
+    def _forget(self, _: object = None) -> None:
+        if self._outcome is not None:
+            self.status.clear()
+        self.cancel()
+        self._watch([])
+        self._edited.stop()
+        self._outcome = None
+        self._show_table()
+
+    def _draw(self) -> None:
+        source = self.image.source()
+
+        def add(_: object) -> None:
+            self.regions.value = add_region_layer(source)
+
+        self.start(prepare_shapes, add, source.layers)
+
+    def _rename(self, old: str, new: str) -> None:
+        with self.reporting_errors():
+            for layer in self._region_layers():
+                rename_region(layer, old, new)
+
+    def _region_layers(self) -> list[Shapes | Labels]:
+        chosen = [
+            self.regions.value,
+            None if self.other.value is None else self.other_regions.value,
+        ]
+        return [layer for layer in dict.fromkeys(chosen) if layer is not None]
+
+    def _export(self) -> None:
+        if path := ask_save_path(self, "Export the table", "regions.csv", "Tables (*.csv)"):
+            write_csv(self.table, path)
+            self.status.setText(f"Wrote {path}.")
+
+    def _report(self) -> None:
+        checks = self._outcome.checks if self._outcome else []
+        if path := ask_save_path(self, "Save a report", "saliency-report.html", "Pages (*.html)"):
+            title = ", ".join(check.name for check in checks)
+            page = Page(title, checks[0].model, self.center_prior.value, self.viewing.chosen)
+            page.sections = [Section.of(check) for check in checks]
+            page.write(path)
+            self.status.setText(f"Wrote {path}.")
+
+
+def _holds_regions(layer: Layer) -> bool:
+    return isinstance(layer, Shapes | Labels) and not is_result(layer)
+
+
+def _frame_key(source: Source) -> tuple[object, ...]:
+    """Return what a map depends on, besides the pixels and the controls; the index is first."""
+    return source.index, source.stack.plane, source.pixel_aspect

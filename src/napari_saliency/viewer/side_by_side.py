@@ -1,0 +1,203 @@
+"""Two images next to each other, under one heatmap and so on one colour scale."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from napari.components import ViewerModel
+from napari.layers import Labels, Layer, Shapes
+
+from napari_saliency.analysis.checks import Check
+from napari_saliency.analysis.hotspots import HOTSPOT_COUNT
+from napari_saliency.analysis.regions import LabelRegions, Regions, compare_regions
+from napari_saliency.core.errors import SaliencyError
+from napari_saliency.core.types import Array
+from napari_saliency.models.registry import ModelLike
+from napari_saliency.viewer.regions_layers import check_source, hotspot_look
+from napari_saliency.viewer.regions_source import regions_in_view
+from napari_saliency.viewer.results import remove_results, show_result
+from napari_saliency.viewer.source import Layers, Source
+from napari_saliency.viewer.styles import HEATMAP, show_colour_bar
+from napari_saliency.vision.resample import resize
+
+ROLE = "side by side"
+
+_GAP = 0.04
+"""Between the panes, and above them, as a share of a pane's width."""
+_PANE_PIXELS = 1_000_000
+_ON_TOP = {"blending": "translucent_no_depth"}
+_OUTLINE_STYLE = {**_ON_TOP, "edge_color": "cyan", "vector_style": "line", "opacity": 1}
+_CAPTION_STYLE = {
+    **_ON_TOP,
+    "face_color": "transparent",
+    "border_color": "transparent",
+    "text": {"string": "{caption}", "color": "cyan", "size": 9, "anchor": "upper_left"},
+}
+
+
+def add_side_by_side(
+    viewer: ViewerModel,
+    first: Layers,
+    second: Layers,
+    model: ModelLike = "fast",
+    *,
+    regions: Shapes | Labels | None = None,
+    second_regions: Shapes | Labels | None = None,
+    count: int = HOTSPOT_COUNT,
+    center_prior: bool = True,
+    pixels_per_degree: float | None = None,
+) -> list[Layer]:
+    """Show copies of two images next to each other, below the originals, on one colour scale.
+
+    Parameters
+    ----------
+    regions
+        Regions drawn over ``first``.
+    second_regions
+        Regions drawn over ``second``, which are matched by name. By default they are at
+        the same places in the second picture as in the first.
+    count
+        Hotspots in each. The other arguments are those of ``add_saliency``.
+
+    Returns
+    -------
+    list of Layer
+        The pictures, their heatmap and the hotspots; then, given regions, their outlines and
+        names. The outlines' ``metadata["differences"]`` is the table of ``compare_regions``.
+    """
+    sources = [Source.of(viewer, layer) for layer in (first, second)]
+    drawn = regions_of_pair(sources, regions, second_regions)
+    checks = [
+        check_source(source, model, center_prior, pixels_per_degree, count).with_regions(found)
+        for source, found in zip(sources, drawn, strict=True)
+    ]
+    return Pair(sources, checks).show()
+
+
+def regions_of_pair(
+    sources: Sequence[Source], first: Layer | None, second: Layer | None
+) -> list[Regions | None]:
+    """Return each image's regions; without its own, the second gets the first's, to its width."""
+    own = None if first is None else regions_in_view(first, sources[0])
+    if second is not None:
+        return [own, regions_in_view(second, sources[1])]
+    zoom = sources[1].stack.frame_shape[1] / sources[0].stack.frame_shape[1]
+    if isinstance(own, LabelRegions):
+        enlarge = np.array([[zoom, 0, (zoom - 1) / 2], [0, zoom, (zoom - 1) / 2], [0, 0, 1]])
+        return [own, replace(own, to_image=enlarge @ own.to_image)]
+    if isinstance(own, Mapping):
+        return [own, {name: np.add(outline, 0.5) * zoom - 0.5 for name, outline in own.items()}]
+    return [None, None]
+
+
+@dataclass
+class Pair:
+    """Two checked pictures, laid out as panes of equal width in one array."""
+
+    sources: Sequence[Source]
+    checks: Sequence[Check]
+
+    def __post_init__(self) -> None:
+        aspects = [check.preview.shape[0] / check.preview.shape[1] for check in self.checks]
+        widest = max(check.preview.shape[1] for check in self.checks)
+        self._width = max(1, min(widest, round((_PANE_PIXELS / max(aspects)) ** 0.5)))
+        self._heights = [max(1, round(aspect * self._width)) for aspect in aspects]
+        self._lefts = [0, round(self._width * (1 + _GAP))]
+
+    @property
+    def table(self) -> pd.DataFrame | None:
+        """The differences by region, if both pictures have regions."""
+        first, second = (check.regions for check in self.checks)
+        return None if first is None or second is None else compare_regions(first, second)
+
+    def show(self) -> list[Layer]:
+        """Add or update the pictures, the heatmap, the outlines and the hotspots."""
+        previews = [check.preview for check in self.checks]
+        rgba = self._join([np.dstack([rgb, np.full_like(rgb[..., 0], 255)]) for rgb in previews])
+        smooth, model = {"interpolation2d": "linear", **_ON_TOP}, self.checks[0].model
+        pictures = self._show(
+            "pictures", "image", rgba.round().astype(np.uint8), style={"rgb": True, **smooth}
+        )
+        heatmap = self._show(
+            "heatmap",
+            "image",
+            self._join([check.saliency for check in self.checks]),
+            f"{model.name} ({model.units})",
+            style={"colormap": HEATMAP, "rgb": False, **smooth},
+            contrast_limits=model.display_range,
+        )
+        show_colour_bar(heatmap)
+        regions = self.show_regions()
+        hotspots = self._show(
+            "hotspots",
+            "points",
+            np.vstack([self._place(i, c.hotspots[["y", "x"]]) for i, c in enumerate(self.checks)]),
+            features=pd.concat([check.hotspots for check in self.checks], ignore_index=True),
+            **hotspot_look(self._width),
+        )
+        return [pictures, heatmap, hotspots, *regions]
+
+    def show_regions(self) -> list[Layer]:
+        """Add or update only the regions: their outlines, and their names with their shares."""
+        if all(check.regions is None for check in self.checks):
+            remove_results(self.sources[0].viewer, None, f"{ROLE} region")
+            return []
+        # Vectors, as the first path in a Shapes layer can take seconds.
+        edges, corners, captions = [np.empty((0, 2, 2))], [], []
+        for side, check in enumerate(self.checks):
+            for name, curves in check.outlines.items():
+                placed = [self._place(side, curve) for curve in curves]
+                edges += [np.stack([ends, np.roll(ends, -1, 0) - ends], 1) for ends in placed]
+                corners.append(np.vstack(placed).min(axis=0))
+                captions.append(f"{name} {check.share(name):.0%}")
+        outlines = self._show(
+            "region outlines",
+            "vectors",
+            np.vstack(edges),
+            style=_OUTLINE_STYLE,
+            edge_width=self._width / 250,
+            metadata={"differences": self.table},
+        )
+        names = self._show(
+            "region names",
+            "points",
+            np.reshape(corners, (-1, 2)),
+            style=_CAPTION_STYLE,
+            features={"caption": np.array(captions, object)},
+        )
+        return [outlines, names]
+
+    def _join(self, arrays: Sequence[Array]) -> Array:
+        shape = max(self._heights), self._lefts[1] + self._width, *arrays[0].shape[2:]
+        joined = np.zeros(shape, np.float32)
+        for array, height, left in zip(arrays, self._heights, self._lefts, strict=True):
+            joined[:height, left : left + self._width] = resize(array, (height, self._width))
+        return joined
+
+    def _place(self, side: int, points: Any) -> Array:
+        zoom = np.divide((self._heights[side], self._width), self.checks[side].shape)
+        return (np.asarray(points, float) + 0.5) * zoom - 0.5 + (0, self._lefts[side])
+
+    def _show(self, part: str, kind: str, data: Any, label: str = "", **options: Any) -> Any:
+        viewer, first = self.sources[0].viewer, self.sources[0].layer
+        shown = [axis - viewer.dims.ndim for axis in viewer.dims.order[-2:]]
+        if sorted(shown) != [-2, -1]:
+            raise SaliencyError("To see images side by side, show the viewer's last two axes.")
+        extents = np.array([source.layer.extent.world[:, shown] for source in self.sources])
+        width = extents[0, 1, 1] - extents[0, 0, 1] + first.extent.step[shown[1]]
+        return show_result(
+            viewer,
+            None,
+            f"{ROLE} {part}",
+            kind,
+            data,
+            name=f"{self.checks[0].name} | {self.checks[1].name}: {label or part}",
+            scale=[width / self._width] * 2,
+            translate=[extents[:, 1, 0].max() + 2 * _GAP * width, extents[:, 0, 1].min()],
+            # In a transposed view, rows still run down the screen.
+            affine=np.eye(3)[[*np.add(shown, 2), 2]],
+            units=first.units[-2:],
+            **options,
+        )
