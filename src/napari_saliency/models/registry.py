@@ -8,10 +8,10 @@ from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.files import PathLike
 from napari_saliency.models.base import Model
 from napari_saliency.models.baselines import Center, IttiKoch, Torralba
+from napari_saliency.models.features.extractor import WEIGHTS
 from napari_saliency.models.model_file import ModelFile
 from napari_saliency.models.svm import SvmModel
 
-WEIGHTS = Path(__file__).parent / "weights"
 MODEL_NAMES = ("fast", "deep", "buzatu", "cliques", "itti", "torralba", "center")
 
 ModelLike = str | PathLike | Model

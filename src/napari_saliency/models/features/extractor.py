@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -9,6 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from napari_saliency.core.progress import Progress
 from napari_saliency.core.types import Array
 from napari_saliency.vision.geometry import Span
+
+WEIGHTS = Path(__file__).parents[1] / "weights"
 
 ViewPixels = Annotated[int, Field(ge=32, le=1024)]
 """Pixels across one view of 29 degrees."""

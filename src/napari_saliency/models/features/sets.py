@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Literal
+from typing import Annotated, Literal
 
 from numpy.typing import ArrayLike
 from pydantic import Field, PositiveFloat
@@ -12,14 +12,16 @@ from napari_saliency.core.limits import MAX_VIEWS, check_limit
 from napari_saliency.core.progress import Progress, silent
 from napari_saliency.core.types import Array, Shape
 from napari_saliency.models.features.center import CENTER_FEATURES, center_maps
+from napari_saliency.models.features.colour import Colour
 from napari_saliency.models.features.extractor import Extractor, Feature, Record
+from napari_saliency.models.features.filters import Filters
 from napari_saliency.models.features.subbands import Subbands
 from napari_saliency.vision.channels import CHANNELS, Channel
 from napari_saliency.vision.geometry import VIEW_DEGREES, Span, Viewing, fit_view
 from napari_saliency.vision.image import check_image, prepare
 from napari_saliency.vision.resample import resize
 
-AnyExtractor = Subbands
+AnyExtractor = Annotated[Subbands | Colour | Filters, Field(discriminator="kind")]
 
 
 class FeatureSet(Record):
@@ -124,7 +126,9 @@ def _paper(name: str, channels: tuple[Channel, ...]) -> FeatureSet:
     return FeatureSet(name=name, extractors=(subbands,), stretch=True, sampling="map")
 
 
+_FAST = (Subbands(view_pixels=64), Colour(view_pixels=64), Filters(view_pixels=256))
 _SETS = [
+    FeatureSet(name="fast", extractors=_FAST, center=True, cost=0.002),
     _paper("buzatu", CHANNELS),
     *(_paper(f"buzatu-{name.lower()}", (name,)) for name in CHANNELS),
 ]
