@@ -79,12 +79,13 @@ def test_a_large_frame_is_read_and_returned_in_blocks(small_blocks, watched, pho
     result = saliency_map(source, "torralba")
     assert result.chunksize == (100, 100)
     np.testing.assert_allclose(result, load_model("torralba").predict(photo), atol=1e-3)
+    result[:10, :10].compute()
     assert max(rows * columns for rows, columns, _ in source.reads) <= 64**2
     assert sum(np.prod(shape) for shape in source.reads) == photo.size
 
 
 def test_a_result_too_large_for_memory_is_refused_before_any_work():
-    with pytest.raises(SaliencyError, match="limit.*dask"):
+    with pytest.raises(SaliencyError, match=r"limit.*dask"):
         saliency_map(np.broadcast_to(np.uint8(0), (10**6, 10**6)), "center")
 
 

@@ -90,7 +90,8 @@ def predict_files(
     settings["channel_axis"] = channel_axis
     job, result = _Job(chosen, viewing, channel_axis, settings), BatchResult()
     with _output_folder(Path(out).resolve()) as folder:
-        planner, todo = Planner(inputs, folder, SUFFIXES[format], settings), {}
+        planner = Planner(inputs, folder, SUFFIXES[format], settings)
+        todo: dict[Path, Path] = {}
         for done, image in enumerate(inputs):
             progress(done, len(inputs), "Checking")
             try:

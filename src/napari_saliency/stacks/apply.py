@@ -60,6 +60,7 @@ def map_frames(
     (5, 12, 16)
     """
     shape = shape or stack.frame_shape
+    result: Any
     if stack.is_lazy if lazy is None else lazy:
         from napari_saliency.stacks.lazy import map_lazily
 

@@ -125,7 +125,7 @@ class Frame:
     ) -> Array:
         """Return ``vision.image.shrink(picture, shape)``, or a window of it."""
         plane = self._plane_for(shape)
-        if window is None and math.prod(plane.shape) <= 4 * BLOCK_PIXELS:
+        if window is None and math.prod(plane.shape) <= BLOCK_PIXELS:
             return shrink(plane[whole(plane.shape)], shape)
         return plane.shrink(shape, window or whole(shape), progress)
 

@@ -6,7 +6,7 @@ whatever size, as one object. The second resizes that into each chunk of the out
 
 import math
 import uuid
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import dask
 import dask.array as da
@@ -29,11 +29,12 @@ def map_lazily(
     function: FrameFunction, stack: Stack, shape: Shape, leading: tuple[int, ...], known: Known
 ) -> da.Array:
     """Return ``(*index, *leading, rows, columns)`` results that are computed when used."""
+    in_chunks = math.prod(shape) > 4 * BLOCK_PIXELS
+    sides = (CHUNK_SIDE, CHUNK_SIDE) if in_chunks else shape
     # Dask would fuse the two steps, and so run the function again for every chunk of a frame.
     # It does not fuse steps whose annotations differ.
     with dask.annotate(once_a_frame=True):
-        results = _results(function, stack, known)
-    sides = shape if math.prod(shape) <= 4 * BLOCK_PIXELS else (CHUNK_SIDE, CHUNK_SIDE)
+        results = _results(_Step(function, known, keeps_latest=in_chunks), stack)
     own_chunks = da.core.normalize_chunks((*leading, *sides), (*leading, *shape))
     return da.map_blocks(
         _chunk,
@@ -46,42 +47,49 @@ def map_lazily(
     )
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class _Step:
     """The function and where it reads. Its token spares dask from hashing a model or pixels."""
 
     function: FrameFunction
     known: Known
+    keeps_latest: bool
+    """Whether to keep a frame's result, so that a second crop of a slide costs no second run."""
     stack: Stack | None = None
+    """Where to read, unless dask hands over the pixels."""
     token: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     def __dask_tokenize__(self) -> str:
         return self.token
 
     def __call__(self, block: Array | None = None, block_id: tuple[int, ...] = ()) -> Array:
-        if self.stack is not None:
-            frame = self.stack.frame(block_id)
-        else:
-            frame = Frame((Plane(np.asarray(block).reshape(np.shape(block)[-3:]), (0, 1, 2)),))
+        values = self.known.get(block_id)
+        if values is None:
+            values = self.function(self._frame(block, block_id), silent)
+        if self.keeps_latest:
+            self.known = {block_id: values}
         result = np.empty(1, object)
-        result[0] = self.known[block_id] if block_id in self.known else self.function(frame, silent)
+        result[0] = values
         return result.reshape((1,) * len(block_id))
 
+    def _frame(self, block: Array | None, index: tuple[int, ...]) -> Frame:
+        if self.stack is not None:
+            return self.stack.frame(index)
+        pixels = np.asarray(block)[(0,) * len(index)]
+        return Frame((Plane(pixels, (0, 1, 2)[: pixels.ndim]),))
 
-def _results(function: FrameFunction, stack: Stack, known: Known) -> da.Array:
+
+def _results(step: _Step, stack: Stack) -> da.Array:
     chunks = tuple((1,) * size for size in stack.index_shape)
     meta = np.empty((0,) * len(chunks), object)
     source, small = stack.levels[0], math.prod(stack.frame_shape) <= 4 * BLOCK_PIXELS
     if not (chunks and small and len(stack.levels) == 1 and isinstance(source, da.Array)):
         # Each task picks its level, and reads it in blocks.
-        return da.map_blocks(_Step(function, known, stack), chunks=chunks, meta=meta)
+        return da.map_blocks(replace(step, stack=stack), chunks=chunks, meta=meta)
     # Joining the source's own graph lets frames share the work of loading their chunks.
-    own = range(len(chunks), len(chunks) + 3)
-    source = da.moveaxis(source, stack.picture_axes, own[: len(stack.picture_axes)])
-    if stack.channel_axis is None:
-        source = source[..., None]
-    source = source.rechunk((*chunks, -1, -1, -1))
-    return da.map_blocks(_Step(function, known), source, drop_axis=own, meta=meta)
+    own = range(len(chunks), source.ndim)
+    source = da.moveaxis(source, stack.picture_axes, own).rechunk((*chunks, *[-1] * len(own)))
+    return da.map_blocks(step, source, drop_axis=own, meta=meta)
 
 
 def _chunk(result: Array, shape: Shape, sides: Shape, block_id: tuple[int, ...]) -> Array:

@@ -53,10 +53,11 @@ def write_ome_zarr(path: Path, maps: Maps) -> None:
             )
             for level, shape in enumerate(shapes)
         ]
+        # One chunk a write: after a failure, none is then still on its way to the disk.
         windows = [
             (array, shape, (rows, columns))
             for array, shape in zip(levels, shapes, strict=True)
-            for rows, columns in product(*(cut(part, 2 * CHUNK_SIDE) for part in whole(shape)))
+            for rows, columns in product(*(cut(part, CHUNK_SIDE) for part in whole(shape)))
         ]
         indices = np.ndindex(stack.index_shape)
         for (values, progress), index in zip(maps.frames, indices, strict=True):

@@ -106,6 +106,7 @@ def _lazy(path: Path, series: Any) -> Any:
     page = series.keyframe
     piece = math.prod(page.chunks) // page.samplesperpixel
     check_limit("one strip of it", piece, MAX_PIXELS, "pixels", "Save it in tiles.")
-    if len(page.dataoffsets) < math.prod(page.chunked):
+    ends = np.add(page.dataoffsets, page.databytecounts)
+    if len(ends) < math.prod(page.chunked) or ends.max() > path.stat().st_size:
         raise SaliencyError("it holds fewer pixels than its header says.")
     return zarr.open(series.aszarr(level=0), mode="r")
