@@ -7,6 +7,24 @@ contributions:
     - id: napari-saliency.saliency
       title: Saliency
       python_name: napari_saliency.viewer.saliency_widget:SaliencyWidget
+    - id: napari-saliency.cliques
+      title: Pop-out (cliques)
+      python_name: napari_saliency.viewer.cliques_widget:CliquesWidget
+    - id: napari-saliency.display
+      title: Search display
+      python_name: napari_saliency.viewer.display_widget:DisplayWidget
+    - id: napari-saliency.channels
+      title: Opponent channels
+      python_name: napari_saliency.viewer.channels_widget:ChannelsWidget
+    - id: napari-saliency.pyramid
+      title: Pyramid
+      python_name: napari_saliency.viewer.pyramid_widget:PyramidWidget
+    - id: napari-saliency.train
+      title: Train
+      python_name: napari_saliency.viewer.train_widget:TrainWidget
+    - id: napari-saliency.teach
+      title: Teach
+      python_name: napari_saliency.viewer.teach_widget:TeachWidget
     - id: napari-saliency.regions
       title: Hotspots and regions
       python_name: napari_saliency.viewer.regions_widget:RegionsWidget
@@ -16,13 +34,93 @@ contributions:
     - id: napari-saliency.read_fixations
       title: Read fixations
       python_name: napari_saliency.viewer.readers:get_reader
+    - id: napari-saliency.sample_astronaut
+      title: "Photograph: astronaut"
+      python_name: napari_saliency.viewer.samples:sample_astronaut
+    - id: napari-saliency.sample_cat
+      title: "Photograph: cat"
+      python_name: napari_saliency.viewer.samples:sample_cat
+    - id: napari-saliency.sample_coffee
+      title: "Photograph: coffee"
+      python_name: napari_saliency.viewer.samples:sample_coffee
+    - id: napari-saliency.sample_rocket
+      title: "Photograph: rocket"
+      python_name: napari_saliency.viewer.samples:sample_rocket
+    - id: napari-saliency.sample_tissue
+      title: "Microscopy: stained tissue"
+      python_name: napari_saliency.viewer.samples:sample_tissue
+    - id: napari-saliency.sample_shape
+      title: "Search: Triangle among squares"
+      python_name: napari_saliency.viewer.samples:sample_shape
+    - id: napari-saliency.sample_q_among_o
+      title: "Search: Q among Os"
+      python_name: napari_saliency.viewer.samples:sample_q_among_o
+    - id: napari-saliency.sample_o_among_q
+      title: "Search: O among Qs"
+      python_name: napari_saliency.viewer.samples:sample_o_among_q
+    - id: napari-saliency.sample_tilted_5
+      title: "Search: Tilted 5 and a 2 among 5s"
+      python_name: napari_saliency.viewer.samples:sample_tilted_5
+    - id: napari-saliency.sample_large_5
+      title: "Search: Large 5 and a 2 among 5s"
+      python_name: napari_saliency.viewer.samples:sample_large_5
+    - id: napari-saliency.sample_small_5
+      title: "Search: Small 5 and a 2 among 5s"
+      python_name: napari_saliency.viewer.samples:sample_small_5
+    - id: napari-saliency.sample_2_among_5
+      title: "Search: 2 among 5s"
+      python_name: napari_saliency.viewer.samples:sample_2_among_5
+    - id: napari-saliency.sample_t_among_l
+      title: "Search: T among upright Ls"
+      python_name: napari_saliency.viewer.samples:sample_t_among_l
+    - id: napari-saliency.sample_t_among_rotated_l
+      title: "Search: T among rotated Ls"
+      python_name: napari_saliency.viewer.samples:sample_t_among_rotated_l
+    - id: napari-saliency.sample_colour
+      title: "Search: Red among green"
+      python_name: napari_saliency.viewer.samples:sample_colour
+    - id: napari-saliency.sample_conjunction
+      title: "Search: Colour and orientation conjoined"
+      python_name: napari_saliency.viewer.samples:sample_conjunction
   readers:
     - command: napari-saliency.read_fixations
       filename_patterns: ["*.asc", "*.csv", "*.tsv", "*.txt", "*.xls", "*.xlsx"]
   widgets:
     - { command: napari-saliency.saliency, display_name: Saliency, tabify: true }
+    - { command: napari-saliency.cliques, display_name: Pop-out (cliques), tabify: true }
+    - { command: napari-saliency.display, display_name: Search display, tabify: true }
+    - { command: napari-saliency.channels, display_name: Opponent channels, tabify: true }
+    - { command: napari-saliency.pyramid, display_name: Pyramid, tabify: true }
+    - { command: napari-saliency.train, display_name: Train, tabify: true }
+    - { command: napari-saliency.teach, display_name: Teach, tabify: true }
     - { command: napari-saliency.compare, display_name: Compare with gaze, tabify: true }
     - { command: napari-saliency.regions, display_name: Hotspots and regions, tabify: true }
+  sample_data:
+    - { key: "astronaut", command: napari-saliency.sample_astronaut, display_name: "Photograph: astronaut" }
+    - { key: "cat", command: napari-saliency.sample_cat, display_name: "Photograph: cat" }
+    - { key: "coffee", command: napari-saliency.sample_coffee, display_name: "Photograph: coffee" }
+    - { key: "rocket", command: napari-saliency.sample_rocket, display_name: "Photograph: rocket" }
+    - { key: "tissue", command: napari-saliency.sample_tissue, display_name: "Microscopy: stained tissue" }
+    - { key: "shape", command: napari-saliency.sample_shape, display_name: "Search: Triangle among squares" }
+    - { key: "q_among_o", command: napari-saliency.sample_q_among_o, display_name: "Search: Q among Os" }
+    - { key: "o_among_q", command: napari-saliency.sample_o_among_q, display_name: "Search: O among Qs" }
+    - { key: "tilted_5", command: napari-saliency.sample_tilted_5, display_name: "Search: Tilted 5 and a 2 among 5s" }
+    - { key: "large_5", command: napari-saliency.sample_large_5, display_name: "Search: Large 5 and a 2 among 5s" }
+    - { key: "small_5", command: napari-saliency.sample_small_5, display_name: "Search: Small 5 and a 2 among 5s" }
+    - { key: "2_among_5", command: napari-saliency.sample_2_among_5, display_name: "Search: 2 among 5s" }
+    - { key: "t_among_l", command: napari-saliency.sample_t_among_l, display_name: "Search: T among upright Ls" }
+    - { key: "t_among_rotated_l", command: napari-saliency.sample_t_among_rotated_l, display_name: "Search: T among rotated Ls" }
+    - { key: "colour", command: napari-saliency.sample_colour, display_name: "Search: Red among green" }
+    - { key: "conjunction", command: napari-saliency.sample_conjunction, display_name: "Search: Colour and orientation conjoined" }
   menus:
     napari/layers/visualize:
       - command: napari-saliency.saliency
+      - command: napari-saliency.cliques
+    napari/layers/filter:
+      - command: napari-saliency.channels
+      - command: napari-saliency.pyramid
+    napari/layers/classify:
+      - command: napari-saliency.teach
+    napari/layers/measure:
+      - command: napari-saliency.regions
+      - command: napari-saliency.compare

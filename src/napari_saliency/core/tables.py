@@ -5,14 +5,16 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from napari_saliency.core.files import PathLike, atomic_write
+from napari_saliency.core.progress import Progress, silent, tracked
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_CHUNK_ROWS = 20_000
 
 
-def write_csv(frame: pd.DataFrame, path: PathLike) -> None:
+def write_csv(frame: pd.DataFrame, path: PathLike, progress: Progress = silent) -> None:
     """Write a table atomically, without its index.
 
     Text that a spreadsheet would run as a formula gets a leading apostrophe, in
@@ -20,12 +22,20 @@ def write_csv(frame: pd.DataFrame, path: PathLike) -> None:
     starts with a byte-order mark, without which Excel misreads it.
     """
     safe = frame.rename(columns=_as_text)
+    is_ascii = str(list(frame.columns)).isascii()
     for position, dtype in enumerate(frame.dtypes):
         if dtype.kind == "O":
-            safe.isetitem(position, frame.iloc[:, position].astype(object).map(_as_text))
-    text = safe.to_csv(index=False, lineterminator="\r\n")
+            cells = frame.iloc[:, position].astype(object)
+            texts = [value for value in cells.unique() if isinstance(value, str)]
+            is_ascii &= all(map(str.isascii, texts))
+            if any(_as_text(text) != text for text in texts):
+                safe.isetitem(position, cells.map(_as_text))
     with atomic_write(path) as file:
-        file.write(text.encode("ascii" if text.isascii() else "utf-8-sig"))
+        file.write(b"" if is_ascii else "\ufeff".encode())
+        for start in tracked(range(0, max(len(safe), 1), _CHUNK_ROWS), progress, "Writing"):
+            rows = safe.iloc[start : start + _CHUNK_ROWS]
+            text = rows.to_csv(index=False, header=not start, lineterminator="\r\n")
+            file.write(text.encode(errors="replace"))
 
 
 def _as_text(value: object) -> object:

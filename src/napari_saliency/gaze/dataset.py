@@ -164,6 +164,6 @@ def _with_maps(stimuli: list[Stimulus], folder: PathLike, notes: list[str]) -> l
     if drawn := sum(s.fixations is None and s.points_path is None for s in kept):
         notes.append(
             f"For {counted(drawn, 'image')} with a map but no fixations, {DRAWN_POINTS} points "
-            "were drawn from the map. AUC, NSS and IG on drawn points differ from those on real ones."
+            "were drawn from the map. AUC, NSS and IG differ on real fixations."
         )
     return kept

@@ -57,8 +57,9 @@ def find_stimuli(images: Images) -> list[Stimulus]:
     items = [images] if isinstance(images, str | os.PathLike) else images
     paths = [item for item in items if not isinstance(item, Stimulus)]
     files = dict.fromkeys(file for path in paths for file in find_layout(path).images)
-    stems = Counter(file.stem for file in files)
-    found = [Stimulus(f.stem if stems[f.stem] == 1 else f.name, f) for f in files]
+    names = {file: (file.stem, file.name, str(file)) for file in files}
+    uses = Counter(name for choices in names.values() for name in set(choices))
+    found = [Stimulus(min(choices, key=uses.__getitem__), f) for f, choices in names.items()]
     return [item for item in items if isinstance(item, Stimulus)] + found
 
 

@@ -3,6 +3,7 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.vision.files import IMAGE_SUFFIXES
@@ -11,8 +12,8 @@ from napari_saliency.vision.files import IMAGE_SUFFIXES
 def match_names(wanted: Iterable[str], known: Sequence[str]) -> dict[str, int]:
     r"""Return the position in ``known`` of each ``wanted`` name that is there.
 
-    A folder, an image extension and letter case are ignored, unless they decide
-    between two known names. A name that still fits several is refused.
+    A folder, an image extension and letter case are ignored, unless they tell two
+    names apart. A name that still fits several is refused.
 
     Examples
     --------
@@ -21,22 +22,24 @@ def match_names(wanted: Iterable[str], known: Sequence[str]) -> dict[str, int]:
     """
     index: dict[tuple[int, str], list[int]] = defaultdict(list)
     for position, name in enumerate(known):
-        for key in enumerate(_spellings(name)):
+        for key in enumerate(_Name.of(name).spellings()):
             index[key].append(position)
-    matches = {}
-    claimed: dict[int, str] = {}
+    claims: dict[int, list[str]] = defaultdict(list)
     for name in wanted:
-        found = next((index[key] for key in enumerate(_spellings(name)) if key in index), [])
+        keys = enumerate(_Name.of(name).spellings())
+        found = next((index[key] for key in keys if key in index), [])
+        if len(found) > 1:
+            found = [
+                i for i in found if _Name.of(known[i]).folder == _Name.of(name).folder
+            ] or found
         if len(found) > 1:
             raise SaliencyError(
                 f"The image name {name!r} fits {listing(known[i] for i in found)}. "
                 "Give it in full, or rename one of them."
             )
         if found:
-            matches[name] = found[0]
-            if _split(name)[0]:
-                _check_same_folder(name, claimed.setdefault(found[0], name), known[found[0]])
-    return matches
+            claims[found[0]].append(name)
+    return {name: i for i, names in claims.items() for name in _one_image(names, known[i])}
 
 
 def listing(names: Iterable[object], most: int = 5) -> str:
@@ -51,24 +54,36 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def _split(name: str) -> tuple[list[str], str]:
-    # macOS stores accents decomposed, and trackers write Windows paths.
-    *folders, base = unicodedata.normalize("NFC", name).strip().replace("\\", "/").split("/")
-    return [folder.casefold() for folder in folders if folder not in ("", ".", "..")], base
+class _Name(NamedTuple):
+    folder: str
+    """The innermost one, or ''."""
+    stem: str
+    extension: str
+
+    @classmethod
+    def of(cls, name: str) -> "_Name":
+        # macOS stores accents decomposed, and trackers write Windows paths.
+        *folders, base = unicodedata.normalize("NFC", name).strip().replace("\\", "/").split("/")
+        folder = folders[-1].strip(".").casefold() if folders else ""
+        stem, dot, suffix = base.rpartition(".")
+        if dot + suffix.lower() in IMAGE_SUFFIXES:
+            return cls(folder, stem, dot + suffix.lower())
+        return cls(folder, base, "")
+
+    def spellings(self) -> tuple[str, ...]:
+        """Return ever looser forms."""
+        base = self.stem + self.extension
+        return base, base.casefold(), self.stem, self.stem.casefold()
 
 
-def _spellings(name: str) -> tuple[str, ...]:
-    """Return ever looser forms of a name."""
-    base = _split(name)[1]
-    stem, dot, suffix = base.rpartition(".")
-    if dot + suffix.lower() not in IMAGE_SUFFIXES:
-        stem = base
-    return base, base.casefold(), stem, stem.casefold()
-
-
-def _check_same_folder(name: str, other: str, target: str) -> None:
-    """Refuse ``faces/1.jpg`` and ``houses/1.jpg`` as names of one image."""
-    if _split(name)[0][-1] != _split(other)[0][-1]:
-        raise SaliencyError(
-            f"{other!r} and {name!r} are in different folders, but both fit the image {target!r}."
-        )
+def _one_image(names: list[str], target: str) -> list[str]:
+    """Of names that differ in folder or extension, and so are two images, keep the target's."""
+    for part in ("folder", "extension"):
+        parts = {name: getattr(_Name.of(name), part) for name in names}
+        if len(set(parts.values()) - {""}) > 1:
+            own = getattr(_Name.of(target), part)
+            if not (names := [name for name in names if own and parts[name] == own]):
+                raise SaliencyError(
+                    f"{listing(parts)} differ in {part}, but all fit the image {target!r}."
+                )
+    return names

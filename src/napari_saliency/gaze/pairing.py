@@ -13,6 +13,8 @@ from napari_saliency.gaze.names import counted, listing, match_names
 from napari_saliency.gaze.screen import Geometry, to_image_pixels
 from napari_saliency.gaze.stimulus import Stimulus
 
+_OFF_IMAGE = "fell off the image and will not be scored."
+
 
 def pair_rows(
     table: pd.DataFrame, stimuli: Sequence[Stimulus]
@@ -59,10 +61,7 @@ def note_off_image(table: pd.DataFrame, sizes: Array) -> None:
     count = int((~on_image(table[["x", "y"]].to_numpy(), sizes)).sum())
     table.attrs["off_image"] = count
     if count:
-        table.attrs["notes"].append(f"Of {counted(len(table), 'fixation')}, {count:,} {_OFF_IMAGE}")
-
-
-_OFF_IMAGE = "fell off the image, and will not be scored."
+        table.attrs["notes"].append(f"{counted(count, 'fixation')} {_OFF_IMAGE}")
 
 
 def _complete(table: pd.DataFrame) -> pd.DataFrame:
@@ -93,11 +92,13 @@ def _find_owners(
     if not found:
         raise SaliencyError(
             f"The fixations match no image. They name {listing(names)}; "
-            f"the images are {listing(stimulus.file_name for stimulus in stimuli)}."
+            f"the images are {listing(stimulus.name for stimulus in stimuli)}."
         )
     owners = np.array([found.get(name, -1) for name in names])[codes]
-    others = listing((name for name in names if name not in found), 3)
-    return tally.drop(rows, owners < 0, f"of other images ({others})"), owners[owners >= 0]
+    reason = "of other images"
+    if len(stimuli) > 1:
+        reason += f" ({listing((name for name in names if name not in found), 3)})"
+    return tally.drop(rows, owners < 0, reason), owners[owners >= 0]
 
 
 def _sizes(stimuli: Sequence[Stimulus], owners: Array) -> Array:

@@ -39,8 +39,8 @@ class Stimulus:
 
     @property
     def file_name(self) -> str:
-        """The name with its extension, if the image has a file."""
-        return self.path.name if self.path else self.name
+        """The name with its folder and extension, if the image has a file."""
+        return f"{self.path.parent.name}/{self.path.name}".lstrip("/") if self.path else self.name
 
     @cached_property
     def shape(self) -> Shape:

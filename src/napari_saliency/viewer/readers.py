@@ -1,0 +1,112 @@
+"""File > Open for fixation tables."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import napari
+import numpy as np
+from napari.utils.notifications import show_info
+
+from napari_saliency.core.errors import SaliencyError
+from napari_saliency.gaze.read import read_fixations
+from napari_saliency.gaze.screen import UnplacedError
+from napari_saliency.gaze.sheets import peek
+from napari_saliency.gaze.vendors import PLAIN
+from napari_saliency.viewer.fixations_layers import Gaze, stimulus_of
+from napari_saliency.viewer.fixations_style import (
+    POINTS_STYLE,
+    SCANPATH_STYLE,
+    observer_colours,
+    points_look,
+    scanpaths,
+)
+from napari_saliency.viewer.placement import placement
+from napari_saliency.viewer.results import is_picture
+from napari_saliency.viewer.source import Source
+from napari_saliency.vision.geometry import VIEW_DEGREES
+
+if TYPE_CHECKING:
+    from napari.layers import Image
+
+LayerData = tuple[Any, dict[str, Any], str]
+
+_ADVICE = "Plugins > Saliency > Compare with gaze has options to put them on an image."
+
+
+def get_reader(path: str | list[str]) -> Callable[[str | list[str]], list[LayerData]] | None:
+    """Accept a table of fixations, but not napari's own CSV files or any table of x and y."""
+    for file in [path] if isinstance(path, str) else path:
+        try:
+            header = peek(Path(file))
+        except (SaliencyError, OSError):
+            return None
+        if header is None or "axis-0" in header.cells:
+            return None
+        if header.format is PLAIN and not {"duration", "subject", "image"} & set(header.positions):
+            return None
+    return read_layers
+
+
+def read_layers(path: str | list[str]) -> list[LayerData]:
+    """Return scanpaths and fixations: on the open image if they fit it, or else on their own."""
+    why = ""
+    viewer = napari.current_viewer()
+    if viewer is not None and (layer := _picture_in_use(viewer)) is not None:
+        try:
+            return _over_image(Source.of(viewer, layer), path)
+        except SaliencyError as error:
+            why = f"They were not put on {layer.name}: {error} {_ADVICE}"
+    try:
+        rows, units = read_fixations(path, log=False), ""
+    except UnplacedError:
+        unit_square = {"image_size": (1, 1), "screen": (1, 1), "placement": "stretch"}
+        rows = read_fixations(path, units="normalized", **unit_square, log=False)
+        rows.attrs["notes"], units = (
+            [f"Positions run from 0 to 1. {'' if why else _ADVICE}"],
+            " (0 to 1)",
+        )
+    if "screen" in rows.attrs:
+        units = " (on the screen)"
+    show_info(" ".join([f"Read {len(rows):,} fixations.", *rows.attrs["notes"], why]).strip())
+
+    coordinates = rows[["y", "x"]].to_numpy()
+    degree = (np.percentile(np.abs(coordinates), 99) or 1) / VIEW_DEGREES
+    frames, images = rows["image"].factorize()
+    where = {}
+    if len(images) > 1:
+        coordinates = np.column_stack([frames, coordinates])
+        where = {"axis_labels": ("image", "y", "x")}
+    colours, name = observer_colours(rows["subject"]), Path(np.ravel(path)[0]).stem
+    lines, line_look = scanpaths(rows, coordinates, colours, degree)
+    point_look = points_look(rows, colours, degree) | {"metadata": {"fixations": path}}
+    return [
+        (
+            lines,
+            {"name": f"{name}: scanpaths{units}", **SCANPATH_STYLE, **line_look, **where},
+            "vectors",
+        ),
+        (
+            coordinates,
+            {"name": f"{name}: fixations{units}", **POINTS_STYLE, **point_look, **where},
+            "points",
+        ),
+    ]
+
+
+def _picture_in_use(viewer: napari.Viewer) -> "Image | None":
+    """Return the selected picture, or the only one."""
+    pictures = [layer for layer in viewer.layers if is_picture(layer)]
+    chosen = [layer for layer in pictures if layer in viewer.layers.selection] or pictures
+    return chosen[0] if len(chosen) == 1 else None
+
+
+def _over_image(source: Source, path: str | list[str]) -> list[LayerData]:
+    gaze = Gaze.read(source, stimulus_of(source), path, {})
+    show_info(f"On {source.name}: {gaze.summary}")
+    layers = []
+    for role, kind, data, style, look in gaze.marks():
+        where = placement(source.layer, skip=source.layer.ndim - data.shape[-1])
+        named = {"name": f"{source.name}: {role}", "metadata": {"fixations": path}}
+        layers.append((data, {**named, **style, **look, **where}, kind))
+    return layers
