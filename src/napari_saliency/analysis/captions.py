@@ -19,6 +19,7 @@ class Caption(NamedTuple):
 
 CAPTIONS = {
     "region": Caption("Region", "The region's name."),
+    "image": Caption("Image", "Which of the two images."),
     "rank": Caption("Rank", "1 is the strongest.", ".0f"),
     "x": Caption("x", "Pixels from the left.", "z.0f"),
     "y": Caption("y", "Pixels from the top.", "z.0f"),

@@ -46,10 +46,14 @@ class Check:
         drawn = table[table["area_share"] > 0].nsmallest(_OUTLINED, "rank")["region"]
         return replace(self, regions=table, outlines=region_outlines(regions, list(drawn)))
 
-    def share(self, region: str) -> float:
-        """Return one region's share of attention."""
-        assert self.regions is not None
-        return float(self.regions.set_index("region").loc[region, "attention_share"])
+    def captions(self) -> pd.DataFrame:
+        """Return each outlined region's ``caption``, and the ``y`` and ``x`` of its top left."""
+        rows = [
+            (f"{row.region} {row.attention_share:.0%}", *np.vstack(curves).min(axis=0))
+            for row in (() if self.regions is None else self.regions.itertuples())
+            if (curves := self.outlines.get(row.region))
+        ]
+        return pd.DataFrame(rows, columns=["caption", "y", "x"])
 
 
 def check_frame(

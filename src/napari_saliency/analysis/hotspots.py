@@ -6,13 +6,16 @@ from numpy.typing import ArrayLike
 from scipy import ndimage
 from skimage.morphology import local_maxima
 
-from napari_saliency.analysis.maps import check_map, is_constant, to_density
+from napari_saliency.analysis.maps import check_map, to_density
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.types import Array, Shape
 from napari_saliency.vision.geometry import DEFAULT_VIEWING, Viewing
 
 HOTSPOT_COUNT = 5
 HOTSPOT_DEGREES = 2.0
+
+_LOWEST_PEAK = 1.01
+"""Relative to chance; the margin is above the noise in the map of a blank image."""
 
 
 def find_hotspots(
@@ -69,9 +72,9 @@ def find_hotspots(
     values = check_map(saliency)
     extent = shape or values.shape
     degrees = np.divide(viewing.span(extent), values.shape)
-    winners = _compete(values, count, degrees / radius_degrees)
-    y, x = ((winners + 0.5) * extent / values.shape - 0.5).T
     density = to_density(values)
+    winners = _compete(density, count, degrees / radius_degrees)
+    y, x = ((winners + 0.5) * extent / values.shape - 0.5).T
     shares = [_disc_sum(density, winner, degrees / radius_degrees) for winner in winners]
     return pd.DataFrame(
         {
@@ -84,16 +87,16 @@ def find_hotspots(
     )
 
 
-def _compete(values: Array, count: int, step: Array) -> Array:
+def _compete(density: Array, count: int, step: Array) -> Array:
     """Return the winners' rows and columns; ``step`` is a pixel's size in radii."""
     winners: list[Array] = []
-    if not is_constant(values):
-        peaks = local_maxima(values) & (values > values.mean())
+    if count:
+        peaks = local_maxima(density) & (density > _LOWEST_PEAK)
         plateaus = ndimage.label(peaks, np.ones((3, 3)))[0]
         places = np.argwhere(peaks)
         while len(places) and len(winners) < count:
             plateau = plateaus[*places.T]
-            same = plateau == plateau[values[*places.T].argmax()]
+            same = plateau == plateau[density[*places.T].argmax()]
             top = places[same]
             winners.append(top[np.square(top - top.mean(axis=0)).sum(axis=1).argmin()])
             places = places[~same & (np.square((places - winners[-1]) * step).sum(axis=1) > 1)]

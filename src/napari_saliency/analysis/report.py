@@ -23,7 +23,6 @@ from napari_saliency.core.types import Array
 from napari_saliency.gaze.dataset import load_dataset
 from napari_saliency.gaze.layout import find_gaze, find_stimuli
 from napari_saliency.gaze.read import read_fixations
-from napari_saliency.gaze.stimulus import Stimulus
 from napari_saliency.models.registry import ModelLike, load_model
 from napari_saliency.stacks.stack import Stack
 from napari_saliency.vision.files import read_image
@@ -77,11 +76,13 @@ def report(
         How many to rank in each image.
     """
     given = [Path(p) for p in ([images] if isinstance(images, str | os.PathLike) else images)]
-    files = list(dict.fromkeys(s.path for path in given for s in find_stimuli(path) if s.path))
-    if fixations is None and maps is None and len(given) == 1:
-        fixations, maps = find_gaze(given[0])
+    files = [stimulus.path for stimulus in find_stimuli(given) if stimulus.path]
+    if fixations is None and maps is None:
+        fixations, maps = find_gaze(given)
     elif isinstance(fixations, str | os.PathLike):
-        fixations = read_fixations(fixations)  # A mistyped name should not wait for the maps.
+        fixations = read_fixations(
+            fixations, given
+        )  # A mistyped name should not wait for the maps.
     if isinstance(regions, str | os.PathLike):
         by_image = read_regions(regions, [file.name for file in files])
         # A label image may lie in the folder, and is no design.
@@ -132,7 +133,7 @@ def _add_scores(
 ) -> None:
     files = dict(zip(distinct(file.name for file in saliency), saliency, strict=True))
     label = distinct([OBSERVERS, page.model.name])[1]
-    dataset = load_dataset([Stimulus(name, file) for name, file in files.items()], fixations, maps)
+    dataset = load_dataset(files, fixations, maps)
     page.evaluation = evaluate(
         {label: lambda stimulus: saliency[files[stimulus.name]], "center": "center"},
         dataset,

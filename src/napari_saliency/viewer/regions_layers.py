@@ -1,7 +1,5 @@
 """Hotspots as numbered points, and the attention that a layer's regions draw."""
 
-from typing import Any
-
 import pandas as pd
 from napari.components import ViewerModel
 from napari.layers import Labels, Points, Shapes
@@ -13,14 +11,23 @@ from napari_saliency.models.registry import ModelLike, load_model
 from napari_saliency.stacks.axes import ChannelAxis
 from napari_saliency.viewer.placement import placement
 from napari_saliency.viewer.regions_source import regions_in_view
+from napari_saliency.viewer.results import remove_results
 from napari_saliency.viewer.source import Layers, Source
 
-_HOTSPOT_STYLE = {
-    "face_color": [0, 0, 0, 0.75],
-    "border_color": "white",
-    "border_width": 0.08,
-    "canvas_size_limits": (24, 24),
+REGION_COLOUR = "#009bf0"
+"""Clear on white, on black and under the heatmap."""
+
+HOTSPOT_STYLE = {
     "blending": "translucent_no_depth",
+    "border_width": 0,
+    "canvas_size_limits": (22, 22),
+    "text": {"string": "{rank}", "color": "black", "size": 10},
+}
+CAPTION_STYLE = {
+    "blending": "translucent_no_depth",
+    "face_color": "transparent",
+    "border_width": 0,
+    "text": {"string": "{caption}", "color": REGION_COLOUR, "size": 10, "anchor": "upper_left"},
 }
 
 
@@ -98,16 +105,26 @@ def show_hotspots(source: Source, check: Check) -> Points:
         source.coordinates(check.hotspots[["y", "x"]]),
         name=f"{source.name}: hotspots",
         features=check.hotspots,
-        **hotspot_look(max(check.shape)),
+        style=HOTSPOT_STYLE,
+        visible=True,
     )
 
 
-def hotspot_look(side: float) -> dict[str, Any]:
-    """Return the options of a layer of ranks over a picture that is ``side`` pixels long."""
-    return {
-        "style": {**_HOTSPOT_STYLE, "text": {"string": "{rank}", "color": "white", "size": 10}},
-        "size": side / 30,
-    }
+def show_captions(source: Source, check: Check, reveal: bool) -> None:
+    """Write each region's name and share of attention above it; ``reveal`` a hidden layer."""
+    if check.regions is None:
+        remove_results(source.viewer, source.layer, "region names")
+        return
+    captions = check.captions()
+    source.show(
+        "region names",
+        "points",
+        source.coordinates(captions[["y", "x"]]),
+        name=f"{source.name}: region names",
+        features=captions[["caption"]],
+        style=CAPTION_STYLE,
+        **({"visible": True} if reveal else {}),
+    )
 
 
 def prepare_shapes(progress: Progress) -> None:
@@ -122,7 +139,7 @@ def add_region_layer(source: Source) -> Shapes:
         name=f"{source.name}: regions",
         ndim=source.layer.ndim,
         face_color=[0, 0, 0, 0],
-        edge_color="cyan",
+        edge_color=REGION_COLOUR,
         edge_width=max(source.stack.frame_shape) / 300,
         opacity=1,
         **placement(source.layer),

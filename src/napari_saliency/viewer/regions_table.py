@@ -3,8 +3,8 @@
 from typing import Any
 
 import pandas as pd
-from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt, Signal
-from qtpy.QtWidgets import QHeaderView, QTableView
+from qtpy.QtCore import QAbstractTableModel, QModelIndex, QSize, Qt, Signal
+from qtpy.QtWidgets import QHeaderView, QSizePolicy, QTableView
 
 from napari_saliency.analysis.captions import CAPTIONS
 
@@ -90,6 +90,7 @@ class MeasureTable(QTableView):
         self.setToolTip(tooltip)
         self.setSortingEnabled(True)
         self.setWordWrap(False)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         rows, header = self.verticalHeader(), self.horizontalHeader()
         assert rows is not None
         assert header is not None
@@ -100,6 +101,10 @@ class MeasureTable(QTableView):
         header.setResizeContentsPrecision(_ROWS_SHOWN)
         header.setMinimumSectionSize(36)
         self.show_frame(None)
+
+    def sizeHint(self) -> QSize:
+        """Ask for no more height than the rows need."""
+        return self.minimumSize()
 
     def show_frame(self, frame: pd.DataFrame | None) -> None:
         """Show a table, or nothing."""

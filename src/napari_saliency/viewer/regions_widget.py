@@ -1,6 +1,6 @@
 """The Hotspots and regions widget."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -8,13 +8,12 @@ import pandas as pd
 from magicgui.widgets import CheckBox, SpinBox
 from napari.components import ViewerModel
 from napari.layers import Labels, Layer, Shapes
+from napari.utils.events import Event
 from qtpy.QtCore import QTimer
 
-from napari_saliency.analysis.checks import Check
 from napari_saliency.analysis.hotspots import HOTSPOT_COUNT
 from napari_saliency.analysis.report_page import Page, Section
 from napari_saliency.core.errors import SaliencyError
-from napari_saliency.core.progress import Progress
 from napari_saliency.core.tables import write_csv
 from napari_saliency.viewer.base import TaskWidget, side_by_side
 from napari_saliency.viewer.controls import (
@@ -26,30 +25,18 @@ from napari_saliency.viewer.controls import (
 )
 from napari_saliency.viewer.regions_layers import (
     add_region_layer,
-    check_source,
     prepare_shapes,
-    show_hotspots,
 )
 from napari_saliency.viewer.regions_source import regions_in_view, rename_region
 from napari_saliency.viewer.regions_table import MeasureTable
-from napari_saliency.viewer.results import is_picture, is_result, remove_results
-from napari_saliency.viewer.saliency_layers import compute_saliency
-from napari_saliency.viewer.side_by_side import ROLE, Pair, regions_of_pair
+from napari_saliency.viewer.regions_update import Update
+from napari_saliency.viewer.results import is_picture, is_result
+from napari_saliency.viewer.side_by_side import regions_of_pair
 from napari_saliency.viewer.source import Source
-from napari_saliency.viewer.styles import show_heatmap
-from napari_saliency.vision.resample import resize
 
 _EDIT_MILLISECONDS = 40
 _MOVES = ("scale", "translate", "rotate", "shear", "affine")
 _EDITS = ("data", "set_data", "features", "paint")
-
-
-@dataclass
-class _Outcome:
-    sources: list[Source]
-    checks: list[Check]
-    heatmap: Any = None
-    """For every frame of a single image, if it is new."""
 
 
 class RegionsWidget(TaskWidget):
@@ -62,7 +49,7 @@ class RegionsWidget(TaskWidget):
             "Run",
             "Compute the heatmap and the hotspots. The table then follows your edits.",
         )
-        self._outcome: _Outcome | None = None
+        self._outcome: Update | None = None
         self._pixels_changed = False
         self._watched: list[tuple[Any, Any]] = []
         self._edited = QTimer(self)
@@ -77,19 +64,14 @@ class RegionsWidget(TaskWidget):
             control.changed.connect(self._forget)
         for control in (self.regions, self.other_regions):
             control.changed.connect(self._schedule)
+        self.viewer.layers.events.removed.connect(self._forget_deleted)
         self.cancel_button.clicked.connect(self._forget)
         self._forget()
 
     @property
     def table(self) -> pd.DataFrame | None:
         """What Export writes: the regions, their differences, or else the hotspots."""
-        if self._outcome is None:
-            return None
-        checks = self._outcome.checks
-        table = Pair(self._outcome.sources, checks).table if checks[1:] else checks[0].regions
-        if table is None:
-            table = pd.concat(check.hotspots.assign(image=check.name) for check in checks)
-        return table
+        return None if self._outcome is None else self._outcome.table
 
     def run(self) -> None:
         """Compute the maps, the hotspots and the regions."""
@@ -101,37 +83,18 @@ class RegionsWidget(TaskWidget):
         self._forget()
 
     def _add_inputs(self) -> None:
-        viewer = self.viewer
         self.image = SourceChooser(self, follows=False)
-        self.regions = self.add(
-            LayerChoice(
-                viewer,
-                _holds_regions,
-                "(none)",
-                label="Regions",
-                tooltip="A Shapes or Labels layer drawn over the image.",
-            )
+        self.regions = self._add_layers(
+            "Regions", _holds_regions, "(none)", "A Shapes or Labels layer over the image."
         )
         self.draw_button = self.add(
             self.button("Draw regions", "Add a Shapes layer, ready for rectangles.", self._draw)
         )
-        self.other = self.add(
-            LayerChoice(
-                viewer,
-                is_picture,
-                "(nothing)",
-                label="Compare with",
-                tooltip="A second image, B, to show beside the first on one colour scale.",
-            )
+        self.other = self._add_layers(
+            "Compare with", is_picture, "(nothing)", "An image, B, to show beside the first, A."
         )
-        self.other_regions = self.add(
-            LayerChoice(
-                viewer,
-                _holds_regions,
-                "(the same places)",
-                label="Its regions",
-                tooltip="Regions drawn over the second image; they are matched by name.",
-            )
+        self.other_regions = self._add_layers(
+            "Its regions", _holds_regions, "(the same places)", "Regions over B, matched by name."
         )
         self.model = self.add(ModelChooser(self))
         self.viewing = self.add(PixelsPerDegree())
@@ -152,6 +115,13 @@ class RegionsWidget(TaskWidget):
         )
         if len(self.regions.choices) > 1:
             self.regions.value = self.regions.choices[1]
+
+    def _add_layers(
+        self, label: str, accepts: Callable[[Layer], bool], nothing: str, tooltip: str
+    ) -> LayerChoice:
+        return self.add(
+            LayerChoice(self.viewer, accepts, nothing, label=label, tooltip=tooltip, nullable=True)
+        )
 
     def _add_outputs(self) -> None:
         self.view = self.add(
@@ -179,48 +149,18 @@ class RegionsWidget(TaskWidget):
             layer = self.regions.value
             drawn = [None if layer is None else regions_in_view(layer, sources[0])]
         last = None if self._pixels_changed else self._outcome
-        same_frames = last and [*map(_frame_key, last.sources)] == [*map(_frame_key, sources)]
-        same_plane = last and _frame_key(last.sources[0])[1:] == _frame_key(sources[0])[1:]
         settings = self.model.model, self.center_prior.value, self.viewing.chosen
-        count = self.count.value
+        work = partial(Update.compute, sources, drawn, settings, self.count.value, last)
+        self.start(work, self._finish, [layer for source in sources for layer in source.layers])
 
-        def work(progress: Progress) -> _Outcome:
-            checks = (
-                last.checks
-                if last and same_frames
-                else [check_source(source, *settings, count, progress) for source in sources]
-            )
-            checks = [one.with_regions(r, progress) for one, r in zip(checks, drawn, strict=True)]
-            if sources[1:] or same_plane:
-                return _Outcome(sources, checks)
-            if sources[0].stack.index_shape:
-                stack = compute_saliency(sources[0], *settings, progress=progress)
-                return _Outcome(sources, checks, stack.saliency)
-            heatmap = sources[0].only_in_view(resize(checks[0].saliency, sources[0].shape))
-            return _Outcome(sources, checks, heatmap)
-
-        inputs = [layer for source in sources for layer in source.layers]
-        self.start(work, partial(self._finish, new_maps=not same_frames), inputs)
-
-    def _finish(self, outcome: _Outcome, new_maps: bool) -> None:
-        source, check = outcome.sources[0], outcome.checks[0]
-        first_run, active = self._outcome is None, self.viewer.layers.selection.active
-        if outcome.sources[1:]:
-            pair = Pair(outcome.sources, outcome.checks)
-            pair.show() if new_maps else pair.show_regions()
-            if first_run:
-                self.viewer.reset_view()
-        elif new_maps:
-            remove_results(self.viewer, None, ROLE)
-            if outcome.heatmap is not None:
-                show_heatmap(source, "saliency", outcome.heatmap, check.model)
-            show_hotspots(source, check)
-        if active in self.viewer.layers and active is not self.viewer.layers.selection.active:
-            self.viewer.layers.selection.active = active  # The user may be drawing in it.
+    def _finish(self, outcome: Update) -> None:
+        outcome.show()
+        if outcome.checks[1:] and self._outcome is None:
+            self.viewer.reset_view()
         self._outcome, self._pixels_changed = outcome, False
         self._show_table()
-        names = " and B is ".join(check.name for check in outcome.checks)
-        self.status.setText(f"A is {names}." if outcome.checks[1:] else f"Measured on {names}.")
+        first, *second = (check.name for check in outcome.checks)
+        self.status.setText(f"A: {first}. B: {second[0]}." if second else f"Measured on {first}.")
 
     def _show_table(self) -> None:
         self.view.show_frame(self.table)
@@ -271,6 +211,10 @@ class RegionsWidget(TaskWidget):
         self._outcome = None
         self._show_table()
 
+    def _forget_deleted(self, event: Event) -> None:
+        if self._outcome and any(event.value in source.layers for source in self._outcome.sources):
+            self._forget()
+
     def _draw(self) -> None:
         source = self.image.source()
 
@@ -308,8 +252,3 @@ class RegionsWidget(TaskWidget):
 
 def _holds_regions(layer: Layer) -> bool:
     return isinstance(layer, Shapes | Labels) and not is_result(layer)
-
-
-def _frame_key(source: Source) -> tuple[object, ...]:
-    """Return what a map depends on, besides the pixels and the controls; the index is first."""
-    return source.index, source.stack.plane, source.pixel_aspect

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,14 @@ from napari_saliency.analysis.regions import LabelRegions, Regions, compare_regi
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.types import Array
 from napari_saliency.models.registry import ModelLike
-from napari_saliency.viewer.regions_layers import check_source, hotspot_look
+from napari_saliency.viewer.regions_layers import (
+    CAPTION_STYLE,
+    HOTSPOT_STYLE,
+    REGION_COLOUR,
+    check_source,
+)
 from napari_saliency.viewer.regions_source import regions_in_view
-from napari_saliency.viewer.results import remove_results, show_result
+from napari_saliency.viewer.results import find_result, remove_results, show_result
 from napari_saliency.viewer.source import Layers, Source
 from napari_saliency.viewer.styles import HEATMAP, show_colour_bar
 from napari_saliency.vision.resample import resize
@@ -28,13 +34,7 @@ _GAP = 0.04
 """Between the panes, and above them, as a share of a pane's width."""
 _PANE_PIXELS = 1_000_000
 _ON_TOP = {"blending": "translucent_no_depth"}
-_OUTLINE_STYLE = {**_ON_TOP, "edge_color": "cyan", "vector_style": "line", "opacity": 1}
-_CAPTION_STYLE = {
-    **_ON_TOP,
-    "face_color": "transparent",
-    "border_color": "transparent",
-    "text": {"string": "{caption}", "color": "cyan", "size": 9, "anchor": "upper_left"},
-}
+_OUTLINE_STYLE = {**_ON_TOP, "edge_color": REGION_COLOUR, "vector_style": "line", "opacity": 1}
 
 
 def add_side_by_side(
@@ -114,6 +114,11 @@ class Pair:
 
     def show(self) -> list[Layer]:
         """Add or update the pictures, the heatmap, the outlines and the hotspots."""
+        for source in self.sources:
+            # One colour bar is enough, and these may come from another model.
+            for role in ("saliency", "hotspots", "region names"):
+                if (single := find_result(source.viewer, source.layer, role)) is not None:
+                    single.visible = False
         previews = [check.preview for check in self.checks]
         rgba = self._join([np.dstack([rgb, np.full_like(rgb[..., 0], 255)]) for rgb in previews])
         smooth, model = {"interpolation2d": "linear", **_ON_TOP}, self.checks[0].model
@@ -130,13 +135,7 @@ class Pair:
         )
         show_colour_bar(heatmap)
         regions = self.show_regions()
-        hotspots = self._show(
-            "hotspots",
-            "points",
-            np.vstack([self._place(i, c.hotspots[["y", "x"]]) for i, c in enumerate(self.checks)]),
-            features=pd.concat([check.hotspots for check in self.checks], ignore_index=True),
-            **hotspot_look(self._width),
-        )
+        hotspots = self._show_points("hotspots", [c.hotspots for c in self.checks], HOTSPOT_STYLE)
         return [pictures, heatmap, hotspots, *regions]
 
     def show_regions(self) -> list[Layer]:
@@ -145,13 +144,11 @@ class Pair:
             remove_results(self.sources[0].viewer, None, f"{ROLE} region")
             return []
         # Vectors, as the first path in a Shapes layer can take seconds.
-        edges, corners, captions = [np.empty((0, 2, 2))], [], []
+        edges = [np.empty((0, 2, 2))]
         for side, check in enumerate(self.checks):
-            for name, curves in check.outlines.items():
-                placed = [self._place(side, curve) for curve in curves]
-                edges += [np.stack([ends, np.roll(ends, -1, 0) - ends], 1) for ends in placed]
-                corners.append(np.vstack(placed).min(axis=0))
-                captions.append(f"{name} {check.share(name):.0%}")
+            for curve in chain(*check.outlines.values()):
+                ends = self._place(side, curve)
+                edges.append(np.stack([ends, np.roll(ends, -1, axis=0) - ends], axis=1))
         outlines = self._show(
             "region outlines",
             "vectors",
@@ -160,14 +157,15 @@ class Pair:
             edge_width=self._width / 250,
             metadata={"differences": self.table},
         )
-        names = self._show(
-            "region names",
-            "points",
-            np.reshape(corners, (-1, 2)),
-            style=_CAPTION_STYLE,
-            features={"caption": np.array(captions, object)},
-        )
-        return [outlines, names]
+        captions = [check.captions() for check in self.checks]
+        return [outlines, self._show_points("region names", captions, CAPTION_STYLE)]
+
+    def _show_points(
+        self, part: str, tables: list[pd.DataFrame], style: Mapping[str, Any]
+    ) -> Layer:
+        places = [self._place(side, table[["y", "x"]]) for side, table in enumerate(tables)]
+        features = pd.concat(tables, ignore_index=True)
+        return self._show(part, "points", np.vstack(places), features=features, style=style)
 
     def _join(self, arrays: Sequence[Array]) -> Array:
         shape = max(self._heights), self._lefts[1] + self._width, *arrays[0].shape[2:]

@@ -1,0 +1,111 @@
+import dask.array as da
+import numpy as np
+import pytest
+
+import napari_saliency as ns
+from napari_saliency.viewer import add_hotspots, add_side_by_side, region_table
+
+MODEL = "buzatu"
+BOX = np.array([(79.5, 129.5), (79.5, 209.5), (149.5, 209.5), (149.5, 129.5)])
+TURNED = {"scale": (2, 2), "rotate": 25, "translate": (40, -70)}
+
+
+def expected(image, window=np.s_[80:150, 130:210], **options):
+    saliency = ns.saliency_map(image, MODEL, **options)
+    inside = saliency[window]
+    return [inside.sum() / saliency.sum(), inside.size / saliency.size, inside.max()]
+
+
+def measured(viewer, image, regions):
+    table = region_table(viewer, image, regions, MODEL)
+    return table[["attention_share", "area_share", "peak"]].to_numpy()
+
+
+def test_shapes_and_image_each_have_their_own_transform(model_viewer, photo):
+    image = model_viewer.add_image(photo, **TURNED)
+    shapes = model_viewer.add_shapes(scale=(0.5, 3), rotate=-40, shear=[0.3], translate=(5, 9))
+    shapes.add_polygons([shapes.world_to_data(image.data_to_world(corner)) for corner in BOX])
+    np.testing.assert_allclose(measured(model_viewer, image, shapes), [expected(photo)], rtol=2e-3)
+
+
+@pytest.mark.parametrize("kind", ["array", "lazy", "multiscale"])
+def test_coarse_rotated_labels_measure_the_pixels_under_them(model_viewer, photo, kind):
+    image = model_viewer.add_image(photo, **TURNED)
+    painted = np.zeros((16, 14), np.uint8)
+    painted[:8, :7] = 4
+    data = {
+        "array": painted,
+        "lazy": da.from_array(painted),
+        "multiscale": [painted, painted[::2, ::2]],
+    }
+    # Ten image pixels a label pixel, a quarter turn further, from the box's lower left corner.
+    labels = model_viewer.add_labels(
+        data[kind],
+        scale=(20, 20),
+        rotate=115,
+        translate=image.data_to_world((144.5, 134.5)),
+        features={"index": [4], "name": ["eye"]},
+    )
+    np.testing.assert_allclose(measured(model_viewer, image, labels), [expected(photo)], rtol=1e-4)
+    assert list(region_table(model_viewer, image, labels, MODEL).region) == ["eye"]
+
+
+def test_stacks_use_the_frame_in_view(model_viewer, photo):
+    frames = np.stack([photo, photo[::-1], photo[:, ::-1]])
+    image = model_viewer.add_image(frames, scale=(5, 1, 1))
+    painted = np.zeros(frames.shape[:3], np.uint8)
+    painted[1, 80:150, 130:210] = 1
+    on_frame = [
+        model_viewer.add_shapes([np.insert(BOX, 0, 5, axis=1)]),
+        model_viewer.add_labels(painted, scale=(5, 1, 1)),
+    ]
+    on_all = model_viewer.add_shapes([BOX])
+    model_viewer.dims.set_point(0, 5)
+    for regions in (*on_frame, on_all):
+        np.testing.assert_allclose(
+            measured(model_viewer, image, regions), [expected(frames[1])], 1e-4
+        )
+    assert set(add_hotspots(model_viewer, image, MODEL).data[:, 0]) == {1}
+    model_viewer.dims.set_point(0, 10)
+    assert [len(measured(model_viewer, image, regions)) for regions in on_frame] == [0, 0]
+    model_viewer.dims.order = (1, 0, 2)
+    with pytest.raises(ns.SaliencyError, match="plane"):
+        measured(model_viewer, image, on_all)
+
+
+def test_a_transposed_view_measures_the_picture_as_shown(model_viewer, photo):
+    image, shapes = model_viewer.add_image(photo), model_viewer.add_shapes([BOX])
+    model_viewer.dims.transpose()
+    shown = expected(photo.swapaxes(0, 1), np.s_[130:210, 80:150])
+    np.testing.assert_allclose(measured(model_viewer, image, shapes), [shown], rtol=1e-4)
+
+
+def test_hotspots_lie_on_the_peaks_and_a_rerun_updates_them(model_viewer, photo):
+    image = model_viewer.add_image(photo, **TURNED)
+    points = add_hotspots(model_viewer, image, MODEL, count=2)
+    saliency = ns.saliency_map(photo, MODEL)
+    peak = image.data_to_world(np.unravel_index(saliency.argmax(), saliency.shape))
+    np.testing.assert_allclose(points.data_to_world(points.data[0]), peak, atol=3)
+    assert add_hotspots(model_viewer, image, MODEL, count=3) is points
+    assert list(points.text.values) == ["1", "2", "3"]
+    image.data = np.zeros_like(photo)
+    assert len(add_hotspots(model_viewer, image, MODEL, center_prior=False).data) == 0
+
+
+def test_side_by_side_gives_the_differences_at_the_same_places(model_viewer, photo):
+    mirrored = photo[:, ::-1].repeat(2, axis=0).repeat(2, axis=1)
+    first, second = (
+        model_viewer.add_image(photo),
+        model_viewer.add_image(mirrored, translate=(0, 900)),
+    )
+    shapes = model_viewer.add_shapes([BOX], features={"name": ["eye"]})
+    layers = add_side_by_side(model_viewer, first, second, MODEL, regions=shapes)
+    pictures, heatmap, _, outlines, names = layers
+    (row,) = outlines.metadata["differences"].itertuples()
+    a, b = expected(photo)[0], expected(mirrored, np.s_[160:300, 260:420])[0]
+    assert (row.attention_share_a, row.attention_share_change) == pytest.approx((a, b - a), 1e-3)
+    assert list(names.text.values) == [f"eye {a:.0%}", f"eye {b:.0%}"]
+    assert tuple(heatmap.contrast_limits) == ns.load_model(MODEL).display_range
+    assert pictures.extent.world[0, 0] > second.extent.world[1, 0]
+    assert add_side_by_side(model_viewer, second, first, MODEL) == layers[:3]
+    assert len(model_viewer.layers) == 6
