@@ -8,6 +8,11 @@ from .analysis.regions import measure_regions as measure_regions
 from .analysis.report import report as report
 from .analysis.results import Evaluation as Evaluation
 from .analysis.training import train as train
+from .cliques.find import find_cliques as find_cliques
+from .cliques.result import Clique as Clique
+from .cliques.result import CliqueResult as CliqueResult
+from .cliques.similarity import region_similarity as region_similarity
+from .cliques.similarity import similarity as similarity
 from .core.errors import Cancelled as Cancelled
 from .core.errors import SaliencyError as SaliencyError
 from .gaze.dataset import load_dataset as load_dataset
@@ -18,6 +23,7 @@ from .models.svm import SvmModel as SvmModel
 from .models.teach import Teacher as Teacher
 from .stacks.saliency import saliency_map as saliency_map
 from .stacks.save import save_saliency_map as save_saliency_map
+from .stimuli.display import search_display as search_display
 from .vision.channels import opponent_channels as opponent_channels
 from .vision.csf import contrast_sensitivity as contrast_sensitivity
 from .vision.files import read_image as read_image

@@ -1,6 +1,6 @@
 """The nodes of an image, and the rule by which they match."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -56,13 +56,27 @@ class Nodes:
     """Image pixels in one pixel of the working grid."""
     origin: tuple[float, float] = (0.0, 0.0)
     """Where in the image the working grid's first pixel has its centre."""
+    aspect: float = 1.0
+    """An image pixel's height over its width, by which :meth:`positions` divides rows."""
 
     def __len__(self) -> int:
         return len(self.points)
 
     def positions(self, index: Array | slice = np.s_[:]) -> Array:
         """Return the row and column of nodes in image pixels."""
-        return self.points[index] * self.step + self.origin
+        return (self.points[index] * self.step + self.origin + 0.5) / (self.aspect, 1) - 0.5
+
+    def enlarged(self, inner: tuple[int, ...], outer: tuple[float, ...]) -> "Nodes":
+        """Move these nodes from a resized picture of shape ``inner`` to the ``outer`` original.
+
+        Both axes get one factor, so that rounding the shapes changes no angle.
+        """
+        factor = max(outer[:2]) / max(inner[:2])
+        row, column = (
+            (self.origin[axis] - (inner[axis] - 1) / 2) * factor + (outer[axis] - 1) / 2
+            for axis in (0, 1)
+        )
+        return replace(self, step=self.step * factor, origin=(row, column))
 
     def arrows(self, index: Array | slice = np.s_[:]) -> Array:
         """Return quantised directions as unit (row, column) vectors; zero in colour mode."""

@@ -10,6 +10,19 @@ from napari_saliency.cliques.graph import Mode, Nodes, Rule
 from napari_saliency.core.types import Array
 
 
+def nearest_edges(points: Array, neighbours: int | None) -> Array:
+    """Return (E, 2) indices that join each point to its four nearest, or fewer ``neighbours``."""
+    count = min(neighbours or 4, 4, len(points) - 1)
+    if count < 1:
+        return np.empty((0, 2), int)
+    rows, columns = points.T
+    squares = (rows[:, None] - rows) ** 2 + (columns[:, None] - columns) ** 2
+    np.fill_diagonal(squares, np.inf)
+    joined = np.zeros(squares.shape, bool)
+    np.put_along_axis(joined, np.argpartition(squares, count - 1)[:, :count], True, axis=1)
+    return np.argwhere(np.triu(joined | joined.T))
+
+
 @dataclass(frozen=True, eq=False)
 class Clique:
     """A maximal set of nodes, each matched to a partner elsewhere.
@@ -58,14 +71,7 @@ class Clique:
         ``nodes[edges]`` and ``partners[edges]`` are the matching line segments. If
         the rule bound fewer than four neighbours, only those are joined.
         """
-        count = min(self.rule.neighbours or 4, 4, self.size - 1)
-        rows, columns = self.graph.points[self.pairs[:, 0]].T
-        squares = (rows[:, None] - rows) ** 2 + (columns[:, None] - columns) ** 2
-        np.fill_diagonal(squares, np.inf)
-        nearest = np.argpartition(squares, count - 1, axis=1)[:, :count]
-        joined = np.zeros(squares.shape, bool)
-        np.put_along_axis(joined, nearest, True, axis=1)
-        return np.argwhere(np.triu(joined | joined.T))
+        return nearest_edges(self.graph.points[self.pairs[:, 0]], self.rule.neighbours)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,78 @@
+"""From the nodes that cliques leave unmatched to a map and its targets."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from scipy import ndimage
+
+from napari_saliency.cliques.graph import Mode
+from napari_saliency.cliques.layout import Layout, mean_side, sample, zoomed
+from napari_saliency.cliques.search import Search
+from napari_saliency.core.types import Array, Shape
+from napari_saliency.vision.resample import resize
+
+_CELLS_PER_ITEM = 14
+_CELLS_PER_SCENE = 72
+_LARGEST_SIDE = 1024
+_TARGET_LEVEL = 0.4
+_INK_SHARE = 0.1
+
+
+def mode_weight(search: Search, layout: Layout) -> float:
+    """Return how much of a background a mode found, from 0 to 1.
+
+    Notes
+    -----
+    The paper's premise is that where the background does not resemble itself, no
+    region is more salient than another. So a mode counts by how well it matches all
+    regions but the worst and, in a display, by how many pairs of items are twins:
+    mixed distractors make any target harder to see.
+    """
+    regions = search.nodes.regions
+    if len(search.nodes.spreads) < 2:
+        return 1.0
+    explained = np.sort(np.bincount(regions, search.matched) / np.bincount(regions))[1:].mean()
+    if layout.items is None:
+        return float(explained**2)
+    return float(explained * np.clip(search.uniformity / 0.6, 0.3, 1))
+
+
+def combine(
+    rgb: Array, layout: Layout, searches: Sequence[Search], weights: Mapping[Mode, float]
+) -> Array:
+    """Return the greatest weighted unmatched share of any mode, on a coarse grid."""
+    items = layout.items
+    cell = items.diameter / _CELLS_PER_ITEM if items else layout.side / _CELLS_PER_SCENE
+    grid = zoomed(rgb.shape, min(1 / cell, _LARGEST_SIDE / mean_side(rgb.shape), 1))
+    inside = resize(items.labels > 0, grid) > 0.5 if items else np.zeros(grid, bool)
+    saliency = np.zeros(grid, np.float32)
+    for search in searches:
+        painted = ndimage.gaussian_filter(_paint(search, rgb.shape, inside), 1.2 if items else 1.8)
+        np.maximum(saliency, weights[search.mode] * painted, out=saliency)
+    if items:
+        # An unmatched item is a plateau; this puts its peak on the ink, not beside it.
+        ink = np.linalg.norm(resize(rgb, grid) - resize(items.background, grid), axis=2)
+        saliency *= 1 - _INK_SHARE * (1 - ink / (ndimage.maximum_filter(ink, 9) + 1e-3))
+    return saliency.clip(0, 1)
+
+
+def _paint(search: Search, shape: tuple[int, ...], inside: Array) -> Array:
+    """Give the cells near a node, or inside an item, the nearest nodes' unmatched share."""
+    if search.matched.min(initial=1) == 1:
+        return np.zeros(inside.shape, np.float32)
+    cells = sample(np.arange(inside.size).reshape(inside.shape), search.nodes.positions(), shape)
+    counts = np.bincount(cells, minlength=inside.size).reshape(inside.shape)
+    sums = np.bincount(cells, 1 - search.matched, inside.size).reshape(inside.shape)
+    distances, nearest = ndimage.distance_transform_edt(counts == 0, return_indices=True)
+    shares = (sums / np.maximum(counts, 1)).astype(np.float32)[tuple(nearest)]
+    return shares * (inside | (distances < 2.1))
+
+
+def find_targets(saliency: Array, shape: Shape) -> Array:
+    """Return the peaks that stand out, highest first, in pixels of an image of ``shape``."""
+    labels, _ = ndimage.label(saliency >= max(_TARGET_LEVEL, saliency.max() / 2))
+    cells = np.flatnonzero(labels)
+    cells = cells[np.argsort(-saliency.flat[cells], kind="stable")]
+    firsts = np.sort(np.unique(labels.flat[cells], return_index=True)[1])
+    peaks = np.column_stack(np.unravel_index(cells[firsts], saliency.shape))
+    return (peaks + 0.5) * np.divide(shape, saliency.shape) - 0.5

@@ -1,0 +1,165 @@
+"""Whether a picture is a display of separate items, and at what scale to search it."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from napari_saliency.cliques.edges import Edges, group_peaks, measure_edges
+from napari_saliency.core.types import Array, Shape
+from napari_saliency.vision.geometry import VIEW_DEGREES, Span
+from napari_saliency.vision.image import fill_holes, shrink
+from napari_saliency.vision.resample import resize
+
+MOST_VIEWS = 4
+"""The widest picture, in views, whose scale still follows the viewing geometry."""
+
+_SURVEY_SIDE = 560
+_BACKGROUND_CELLS = 16
+_SCENE_SIDE = 384
+_SCENE_RADIUS = 1 / 8
+_WORKING_DIAMETER = 48
+_LARGEST_WORKING_RADIUS = 96
+_LARGEST_WORKING_SIDE = 2400
+_VIEW_SIDE = 768
+
+
+@dataclass(frozen=True)
+class Items:
+    """Separate things on a plain background."""
+
+    labels: Array
+    """A reduced picture in which each item, holes included, has its number from 1."""
+    background: Array
+    """A very small RGB picture of what lies behind them."""
+    diameter: float
+    """Of a typical item, in the picture's pixels."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a picture is to be searched."""
+
+    items: Items | None
+    """None for a scene, which is cut into tiles instead."""
+    radius: float
+    """R in the picture's pixels."""
+    zoom: float
+    """Working pixels in one pixel of the picture."""
+    side: float
+    """The side of the picture, or of one view of it if that is less, in its pixels."""
+
+
+def mean_side(shape: tuple[float, ...]) -> float:
+    """Return the side of a square with a picture's area."""
+    return math.sqrt(shape[0] * shape[1])
+
+
+def zoomed(shape: tuple[float, ...], zoom: float) -> Shape:
+    """Return a picture's rows and columns times ``zoom``."""
+    return max(round(shape[0] * zoom), 1), max(round(shape[1] * zoom), 1)
+
+
+def sample(grid: Array, points: Array, shape: tuple[int, ...]) -> Array:
+    """Read ``grid`` at the (row, column) points of another grid, of ``shape``, over its extent."""
+    rows, columns = (
+        ((points[:, axis] + 0.5) * (size / shape[axis])).astype(int).clip(0, size - 1)
+        for axis, size in enumerate(grid.shape[:2])
+    )
+    return grid[rows, columns]
+
+
+def input_shape(shape: Shape, span: Span) -> Shape:
+    """Return a grid of square pixels for an image, as fine as its own up to a limit."""
+    side = max(_LARGEST_WORKING_SIDE, _VIEW_SIDE * mean_side(span) / VIEW_DEGREES)
+    return zoomed(span, min(mean_side(shape), side) / mean_side(span))
+
+
+def find_layout(rgb: Array, span: Span, radius: float | None = None) -> Layout:
+    """Find a picture's items, R unless it is given, and the working scale.
+
+    Notes
+    -----
+    R is a tenth more than the largest item but one, so that a clique can hold any
+    item that has a twin. The working scale makes a typical item 48 pixels across,
+    which gives it the hundred or so nodes that the paper's figures have.
+    """
+    whole = mean_side(rgb.shape)
+    side = whole / min(max(mean_side(span) / VIEW_DEGREES, 1), MOST_VIEWS)
+    found = _find_items(rgb, min(_SURVEY_SIDE / side, 1))
+    if found is None:
+        radius = radius or _SCENE_RADIUS * side
+        zoom = min(_SCENE_RADIUS * _SCENE_SIDE / radius, 2 * _SCENE_SIDE / side, 2)
+        return Layout(None, radius, zoom, side)
+    items, diameters = found
+    radius = radius or 1.1 * float(min(np.sort(diameters)[-2:][0], 1.7 * items.diameter))
+    zoom = min(_WORKING_DIAMETER / items.diameter, _LARGEST_WORKING_RADIUS / radius)
+    return Layout(items, radius, min(zoom, _LARGEST_WORKING_SIDE / whole, 2), side)
+
+
+def _find_items(rgb: Array, zoom: float) -> tuple[Items, Array] | None:
+    """Return the items of a display and their diameters, or None for a scene."""
+    small = resize(rgb, zoomed(rgb.shape, zoom))
+    edges = measure_edges(small, 0.8)
+    if not edges.band.any():
+        return None
+    band = np.pad(_firm_edges(edges)[1:-1, 1:-1], 1, mode="edge")
+    spaces, _ = ndimage.label(~band)
+    areas = np.bincount(spaces.ravel(), minlength=2)
+    areas[0] = 0
+    ground = (areas > 0.3 * areas.max())[spaces]
+    labels, count = ndimage.label(~ground, np.ones((3, 3)))
+    boxes = ndimage.find_objects(labels)
+    lengths = np.array([max(labels[box].shape) for box in boxes])
+    masses = np.bincount(labels[band], minlength=count + 1)[1:]
+    # Whatever runs most of the way across is a frame, a horizon or a connected scene.
+    compact = lengths < 0.7 * max(small.shape[:2])
+    if masses[compact].sum() < 0.5 * masses.sum() or not ground.any():
+        return None
+    typical = _weighted_median(masses[compact], np.sqrt(masses[compact]))
+    kept = np.flatnonzero(compact & (masses > 0.15 * typical))
+
+    behind = np.where(ground[::2, ::2, None], small[::2, ::2], np.nan)
+    background = fill_holes(shrink(behind, (_BACKGROUND_CELLS, _BACKGROUND_CELLS)))
+    if not _is_plain(behind, background):
+        return None
+    diameters = np.array([_diameter(labels[boxes[index]] == index + 1) for index in kept]) / zoom
+    numbers = np.zeros(count + 1, np.int32)
+    numbers[kept + 1] = np.arange(len(kept)) + 1
+    diameter = _weighted_median(diameters, np.sqrt(masses[kept]))
+    return Items(numbers[labels], resize(background, (64, 64)), diameter), diameters
+
+
+def _firm_edges(edges: Edges) -> Array:
+    """Return the edge band without the ripples that compression leaves around items."""
+    strength = edges.strength[edges.band]
+    pieces = ndimage.label(edges.band, np.ones((3, 3)))[0][edges.band]
+    peaks = group_peaks(strength, pieces)
+    firm = strength > 0.28 * peaks
+    masses = np.bincount(pieces, firm)[pieces]
+    means = np.bincount(pieces, strength * firm)[pieces] / masses
+    strong = peaks > 0.35 * _weighted_median(peaks, strength**2)
+    # A pale item differs from a ripple in being as long as the others, and clear of the noise.
+    pale = (masses > 0.3 * np.median(masses[strong])) & (means > 1.5 * edges.floor)
+    band = edges.band.copy()
+    band[edges.band] = firm & (strong | pale)
+    return band
+
+
+def _is_plain(behind: Array, background: Array) -> bool:
+    """Say whether the background, fine noise apart, changes only slowly."""
+    shape = zoomed(behind.shape, 1 / 4)
+    departure = np.abs(shrink(behind, shape) - resize(background, shape)).max(axis=2)
+    return bool(np.nanquantile(departure, 0.8) < 0.05)
+
+
+def _diameter(mask: Array) -> float:
+    """Return the greatest width of an item, less the blur around its edge."""
+    angles = np.arange(8) * np.pi / 8
+    widths = np.ptp(np.column_stack([np.sin(angles), np.cos(angles)]) @ np.nonzero(mask), axis=1)
+    return max(widths.max() - 1.0, 3.0)
+
+
+def _weighted_median(values: Array, weights: Array) -> float:
+    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))

@@ -1,0 +1,155 @@
+"""Laying out and drawing a search display."""
+
+import math
+from dataclasses import dataclass, field
+from numbers import Integral
+
+import numpy as np
+
+from napari_saliency.core.errors import SaliencyError
+from napari_saliency.core.progress import Progress, silent, tracked
+from napari_saliency.core.types import Array
+from napari_saliency.stimuli.designs import DISPLAYS, Colour, Item
+from napari_saliency.stimuli.shapes import ROUND_SHAPES, SHAPES, draw_shape
+
+_ITEM_SHARE = 0.52
+"""An item's diameter over its cell's width, which leaves room for a larger target."""
+_SMALLEST_CELL = 16
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """The range of one numeric argument of :func:`search_display`."""
+
+    low: float
+    high: float
+    description: str
+
+
+PARAMETERS = {
+    "set_size": Parameter(2, 2500, "Number of items, the target included"),
+    "size": Parameter(32, 8192, "Width and height in pixels"),
+    "jitter": Parameter(
+        0.0, 1.0, "How far items stray from the grid; at 1, up to their cell's edge"
+    ),
+    "contrast": Parameter(0.0, 1.0, "Opacity of the items against the background"),
+    "variety": Parameter(
+        0.0, 1.0, "How much distractors differ; at 1, by ±20°, ±15% in size and ±30 RGB levels"
+    ),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Display:
+    """A search display and its ground truth."""
+
+    name: str
+    image: Array = field(repr=False)
+    """uint8 RGB."""
+    target: Array = field(repr=False)
+    """Boolean mask of the pixels that the target's ink touches."""
+    distractors: Array = field(repr=False)
+    """The same for every other item."""
+
+
+def search_display(
+    name: str,
+    *,
+    set_size: int = 36,
+    size: int = 512,
+    jitter: float = 0.5,
+    contrast: float = 1.0,
+    variety: float = 0.0,
+    shape: str | None = None,
+    background: Colour = (255, 255, 255),
+    seed: int = 0,
+    progress: Progress = silent,
+) -> Display:
+    """Draw one target among distractors, on a jittered grid.
+
+    Parameters
+    ----------
+    name
+        A key of ``DISPLAYS``.
+    set_size, size, jitter, contrast, variety
+        ``PARAMETERS`` describes each and gives its range.
+    shape
+        A key of ``SHAPES``, for the singleton displays; by default the seed picks one.
+        The paper's displays keep their own shapes.
+    background
+        RGB, from 0 to 255.
+    seed
+        The same seed gives the same display.
+
+    Examples
+    --------
+    >>> display = search_display("q_among_o", set_size=25, size=320)
+    >>> display.image.shape, bool((display.target & display.distractors).any())
+    ((320, 320, 3), False)
+    """
+    _check_names(name, shape)
+    _check_numbers(set_size=set_size, size=size, jitter=jitter, contrast=contrast, variety=variety)
+    if np.shape(background) != (3,) or not all(0 <= level <= 255 for level in background):
+        raise SaliencyError(f"background must be three levels from 0 to 255, not {background}.")
+    if not isinstance(seed, Integral) or seed < 0:
+        raise SaliencyError(f"seed must be a whole number, 0 or more, not {seed}.")
+    columns = math.ceil(math.sqrt(set_size))
+    cell = size // columns
+    if cell < _SMALLEST_CELL:
+        raise SaliencyError(f"{set_size} items need a size of {columns * _SMALLEST_CELL} or more.")
+
+    random = np.random.default_rng(seed)
+    items = _choose_items(name, shape, set_size, variety, random)
+    places = random.permutation(columns**2)
+    image = np.full((size, size, 3), background, np.uint8)
+    target, distractors = np.zeros((2, size, size), bool)
+    for index, item in enumerate(tracked(items, progress, "Drawing")):
+        top, left = np.array(divmod(places[index], columns)) * cell + size % columns // 2
+        window = np.s_[top : top + cell, left : left + cell]
+        ink = _draw_in_cell(item, cell, jitter, random)
+        shift = contrast * ink[..., None] * np.subtract(item.colour, background)
+        image[window] = np.rint(shift + background)
+        (distractors if index else target)[window] = ink > 0
+    return Display(name, image, target, distractors)
+
+
+def _choose_items(
+    name: str, shape: str | None, count: int, variety: float, random: np.random.Generator
+) -> list[Item]:
+    """Return the target, then the distractors."""
+    design = DISPLAYS[name]
+    target, kinds = design.cast(random, shape)
+    items = [target, design.lure] if design.lure else [target]
+    while len(items) < count:
+        kind = kinds[len(items) % len(kinds)]
+        turn, growth, *tint = random.uniform(-variety, variety, 5)
+        colour = tuple(np.clip(kind.colour + 30 * np.array(tint), 0, 255))
+        items.append(Item(kind.shape, colour, kind.degrees + 20 * turn, 1 + 0.15 * growth))
+    return items
+
+
+def _draw_in_cell(item: Item, cell: int, jitter: float, random: np.random.Generator) -> Array:
+    diameter = _ITEM_SHARE * cell * item.scale
+    reach = np.linalg.norm(np.vstack(SHAPES[item.shape]), axis=1).max() * diameter
+    # The gap keeps the items of neighbouring cells from touching.
+    room = max(0.45 * cell - reach, 0)
+    centre = cell / 2 + random.uniform(-jitter, jitter, 2) * room
+    return draw_shape(item.shape, diameter, item.degrees, centre, cell)
+
+
+def _check_names(name: str, shape: str | None) -> None:
+    if name not in DISPLAYS:
+        raise SaliencyError(f"There is no display {name!r}; choose from {', '.join(DISPLAYS)}.")
+    if shape is not None and shape not in SHAPES:
+        raise SaliencyError(f"There is no shape {shape!r}; choose from {', '.join(SHAPES)}.")
+    if name == "orientation_singleton" and shape in ROUND_SHAPES:
+        raise SaliencyError(f"The shape {shape!r} is round, so it has no orientation.")
+
+
+def _check_numbers(**values: float) -> None:
+    for name, value in values.items():
+        low, high = PARAMETERS[name].low, PARAMETERS[name].high
+        whole = isinstance(low, int)
+        if not low <= value <= high or (whole and not isinstance(value, Integral)):
+            kind = "a whole number" if whole else "a number"
+            raise SaliencyError(f"{name} must be {kind} from {low:g} to {high:g}, not {value}.")
