@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 import pandas as pd
 
-from napari_saliency.analysis.evaluation import MapFunction, _load, _predict
+from napari_saliency.analysis.evaluation import MapFunction, load_sources, predict_maps
 from napari_saliency.analysis.maps import is_constant
 from napari_saliency.analysis.metrics import pixel_indices
 from napari_saliency.core.errors import SaliencyError
@@ -55,7 +55,7 @@ def saliency_at_fixations(
         raise SaliencyError("Saliency at each fixation needs a table of fixations.")
     stimuli, viewing = find_stimuli(images), Viewing(pixels_per_degree)
     rows, groups = read_paired(fixations, stimuli)
-    sources = _load(models, progress)
+    sources = load_sources(models, progress)
     points = rows[["y", "x"]].to_numpy()
     owners = np.zeros(len(rows), np.intp)
     values = {label: np.full((len(rows), len(MEASURES)), np.nan) for label in sources}
@@ -67,7 +67,7 @@ def saliency_at_fixations(
         def heartbeat(*_: object, done: int = done) -> None:
             progress(done, len(groups), "Reading maps at fixations")
 
-        for label, saliency in _predict(sources, stimulus, viewing, heartbeat).items():
+        for label, saliency in predict_maps(sources, stimulus, viewing, heartbeat).items():
             values[label][chosen] = _measure(saliency, stimulus.shape, points[chosen])
     rows = rows[[*COLUMNS, *rows.columns.drop([*COLUMNS, "fixation"], errors="ignore")]]
     rows.insert(2, "fixation", rows.groupby([owners, rows["subject"]], dropna=False).cumcount() + 1)

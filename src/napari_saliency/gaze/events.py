@@ -1,6 +1,7 @@
 """From a sheet's rows to one row for each fixation."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,7 +15,7 @@ from napari_saliency.core.progress import Progress
 from napari_saliency.core.types import Array
 from napari_saliency.gaze.headings import MILLISECONDS, Header
 from napari_saliency.gaze.names import counted, listing
-from napari_saliency.gaze.numbers import parse_numbers
+from napari_saliency.gaze.numbers import may_be_thousands, parse_numbers
 from napari_saliency.gaze.sheets import Sheet
 from napari_saliency.gaze.vendors import (
     MISSING_POSITIONS,
@@ -25,6 +26,7 @@ from napari_saliency.gaze.vendors import (
 
 _NO_NAME = frozenset({"-", ".", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL", "None"})
 _FALSE = frozenset({"0", "0.0", "0,0", "false", "no", "falsch", "faux", "falso"})
+_SUMMARIES = frozenset({"total", "totals", "sum", "mean", "average", "median", "summe", "gesamt"})
 _EYES = {"l": "left", "r": "right", "b": "both", "binocular": "both", "average": "both"}
 
 
@@ -96,6 +98,7 @@ def _read_rows(sheet: Sheet, tally: Tally, decimal: str | None, progress: Progre
         rows = rows[rows["x"] != header.cells[header.positions["x"]]]
     if "image" in rows:
         rows["image"] = _apply(rows["image"], lambda name: "" if name in _NO_NAME else name)
+    rows = tally.drop(rows, _is_summary(rows), "of totals")
     if "message" in rows:
         rows = _name_from_messages(rows)
     if "event" in rows:
@@ -108,7 +111,7 @@ def _read_rows(sheet: Sheet, tally: Tally, decimal: str | None, progress: Progre
         )
     if texts := [role for role in numbers if rows[role].dtype == object]:
         headings = {role: header.heading(role) for role in texts}
-        usual = None if sheet.delimiter == ";" or _has_commas(rows[texts]) else "."
+        usual = "." if sheet.delimiter == "," else None
         rows = rows.assign(**parse_numbers(rows[texts], headings, decimal, usual, progress))
     return rows
 
@@ -116,21 +119,28 @@ def _read_rows(sheet: Sheet, tally: Tally, decimal: str | None, progress: Progre
 def _read_cells(sheet: Sheet, decimal: str | None, progress: Progress) -> pd.DataFrame:
     """Read plain numbers the quick way, and leave all others as text."""
     try:
-        # Semicolons go with locales in which 1.234 may be a whole number.
-        if decimal or sheet.delimiter != ";":
-            with suppress(ValueError):
-                return sheet.read(progress, decimal or ".")
+        with suppress(ValueError):
+            cells = sheet.read(progress, decimal or ".")
+            if decimal or sheet.delimiter == "," or not may_be_thousands(cells):
+                return cells
         return sheet.read(progress)
     except pd.errors.ParserError as error:
-        raise SaliencyError(f"A quotation mark is never closed ({error}).".strip()) from error
+        raise SaliencyError(f"A quotation mark is never closed ({error}).") from error
 
 
-def _has_commas(cells: pd.DataFrame) -> bool:
-    return any("," in "".join(cells[role].dropna()) for role in cells)
+def _is_summary(rows: pd.DataFrame) -> Array:
+    """Mark the last rows if they are labelled only as a total or a mean."""
+    summary = np.zeros(len(rows), bool)
+    labels = rows[[role for role in rows if role not in NUMBERS]].tail(5).to_numpy()
+    for back, cells in enumerate(labels[::-1], 1):
+        if "".join(cells).lower().rstrip(":") not in _SUMMARIES:
+            break
+        summary[-back] = True
+    return summary & ~summary.all()
 
 
 def _clean(cell: str) -> str:
-    cell = cell.strip()
+    cell = unicodedata.normalize("NFC", cell).replace("\xa0", " ").strip()
     return cell[1:-1] if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell
 
 

@@ -47,7 +47,7 @@ def recognise(
 ) -> Header | None:
     """Return the header that ``cells`` are, given the columns that the user ``named``."""
     keys = [_split_unit(cell) for cell in cells]
-    given = {role: _find_named(cells, heading) for role, heading in named.items()}
+    given = {role: find_named(cells, heading) for role, heading in named.items()}
     if not all(given.values()):
         return None
     for format in formats:
@@ -74,9 +74,11 @@ def _assign(
             continue
         first, *others = found
         positions[role] = first
+        if role == "trial":  # Exports often have it twice, and either will do.
+            continue
         if any(cells[other].strip() == cells[first].strip() for other in others):
             raise SaliencyError(f"Two columns are headed {cells[first].strip()!r}. Rename one.")
-        if others and not own and role != "trial" and keys[first][0] != role:
+        if others and not own and keys[first][0] != role:
             choices = f"{cells[first].strip()!r} or {cells[others[0]].strip()!r}"
             if role in ("x", "y"):
                 raise SaliencyError(f"{role} could be the column {choices}. Name the columns.")
@@ -103,7 +105,8 @@ def _find(keys: list[tuple[str, str]], headings: str) -> list[int]:
     return list(dict.fromkeys(found))
 
 
-def _find_named(cells: Sequence[str], heading: str) -> list[int]:
+def find_named(cells: Sequence[str], heading: str) -> list[int]:
+    """Return the columns with a heading that the user gave, exactly or else loosely."""
     exact = [position for position, cell in enumerate(cells) if cell.strip() == heading.strip()]
     key = _split_unit(heading)
     return exact or [i for i, cell in enumerate(cells) if key[0] and _split_unit(cell) == key]

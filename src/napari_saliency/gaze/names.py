@@ -63,7 +63,7 @@ class _Name(NamedTuple):
     @classmethod
     def of(cls, name: str) -> "_Name":
         # macOS stores accents decomposed, and trackers write Windows paths.
-        *folders, base = unicodedata.normalize("NFC", name).strip().replace("\\", "/").split("/")
+        *folders, base = unicodedata.normalize("NFKC", name).strip().replace("\\", "/").split("/")
         folder = folders[-1].strip(".").casefold() if folders else ""
         stem, dot, suffix = base.rpartition(".")
         if dot + suffix.lower() in IMAGE_SUFFIXES:

@@ -11,6 +11,8 @@ from napari_saliency.core.progress import Progress, tracked
 from napari_saliency.core.types import Array
 
 _OTHER_MARK = {".": ",", ",": "."}
+_SMALL = ("x", "y", "duration")
+"""These stay below 20,000 pixels or milliseconds, so 123,456 has decimals."""
 _PADDING = str.maketrans("−", "-", "\"'’")
 _SPACED_THOUSANDS = re.compile(r"(?<=\d)\s(?=\d{3}(?!\d))")
 
@@ -31,14 +33,17 @@ def parse_numbers(
     if decimal is None:
         texts = {role: "\n".join(values) for role, (_, values) in distinct.items()}
         shown = [mark for mark in ".," if _is_decimal_mark(mark, texts)]
-        decimal = shown[0] if len(shown) == 1 else None if shown else usual
+        if len(shown) == 1:
+            decimal = shown[0]
+        elif not shown and not any("," in text for text in texts.values()):
+            decimal = usual
     numbers = {}
     for role in tracked(distinct, progress, "Reading numbers"):
         codes, values = distinct[role]
         parsed = _parse_plain(values, decimal)
         for position in np.flatnonzero(np.isnan(parsed)):
             try:
-                parsed[position] = _parse(values[position], decimal, role in ("x", "y"))
+                parsed[position] = _parse(values[position], decimal, role in _SMALL)
             except SaliencyError as error:
                 line = cells.index[np.argmax(codes == position)]
                 raise SaliencyError(
@@ -48,17 +53,24 @@ def parse_numbers(
     return pd.DataFrame(numbers, index=cells.index)
 
 
+def may_be_thousands(numbers: pd.DataFrame) -> bool:
+    """Say whether numbers read with a decimal point may have been written ``1.234`` for 1234."""
+    values = np.abs(numbers.filter(_SMALL).select_dtypes(float).to_numpy())
+    values = values[np.isfinite(values)]
+    could_be = (values >= 1) & (values < 20) & (values.round(3) == values)
+    return bool(could_be.any() and not (values[~could_be] % 1).any())
+
+
 def _is_decimal_mark(mark: str, texts: Mapping[str, str]) -> bool:
     return any(
-        mark in text and _decimal_pattern(mark, role in ("x", "y")).search(text)
+        mark in text and _decimal_pattern(mark, role in _SMALL).search(text)
         for role, text in texts.items()
     )
 
 
-def _decimal_pattern(mark: str, is_position: bool) -> re.Pattern[str]:
+def _decimal_pattern(mark: str, is_small: bool) -> re.Pattern[str]:
     """Match ``mark`` where it cannot be separating thousands."""
-    # No screen or image is 20,000 pixels across, so 123,456 is a position with decimals.
-    large = rf"|(?<=\d\d\d[{mark}])|(?<=[2-9]\d[{mark}])" if is_position else ""
+    large = rf"|(?<=\d\d\d[{mark}])|(?<=[2-9]\d[{mark}])" if is_small else ""
     return re.compile(
         rf"[{mark}](?=\d)(?:(?!\d{{3}}(?!\d))|(?<=\d{{4}}[{mark}])|(?<!\d[{mark}])"
         rf"|(?<=(?<!\d)0[{mark}])|(?<=[{_OTHER_MARK[mark]}]\d{{3}}[{mark}]){large})"
@@ -74,13 +86,13 @@ def _parse_plain(values: Array, decimal: str | None) -> Array:
     return np.array(pd.to_numeric(values, errors="coerce"), float)
 
 
-def _parse(cell: str, decimal: str | None, is_position: bool) -> float:
+def _parse(cell: str, decimal: str | None, is_small: bool) -> float:
     text = _SPACED_THOUSANDS.sub("", cell.translate(_PADDING).strip())
     if text.startswith("#") or not re.search(r"\d", text):
         return np.nan
     marks = [mark for mark in ".," if mark in text]
     if decimal is None and marks:
-        decimal = next((m for m in marks if _decimal_pattern(m, is_position).search(text)), None)
+        decimal = next((m for m in marks if _decimal_pattern(m, is_small).search(text)), None)
         if decimal is None:
             raise SaliencyError("could have decimals or thousands. Give the decimal mark.")
     decimal = decimal or "."

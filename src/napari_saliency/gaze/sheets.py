@@ -8,14 +8,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import charset_normalizer
 import pandas as pd
+from bs4 import UnicodeDammit
 
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.limits import MAX_TABLE_BYTES, check_limit
 from napari_saliency.core.progress import Progress
 from napari_saliency.gaze.eyelink import asc_to_table, is_asc
-from napari_saliency.gaze.headings import Header, recognise
+from napari_saliency.gaze.headings import Header, find_named, recognise
 from napari_saliency.gaze.names import listing
 from napari_saliency.gaze.vendors import EYELINK_ASC, FORMATS, NUMBERS, Format
 
@@ -101,7 +101,7 @@ def open_sheet(
     cells = max(map(_likely_header, texts.values()), key=len, default=[])
     if not cells:
         raise SaliencyError("The file is empty.")
-    absent = [heading for heading in named.values() if heading not in cells]
+    absent = [heading for heading in named.values() if not find_named(cells, heading)]
     problem = f"There is no column {listing(absent)}" if absent else "No columns x and y are known"
     raise SaliencyError(f"{problem}. Name the columns, from {listing(cells, 40)}.")
 
@@ -123,13 +123,10 @@ def _read_texts(path: Path, most: int = -1) -> dict[str, bytes]:
         if file.read(4) in _WORKBOOKS:
             return _read_workbook(path, None if most < 0 else 200)
         file.seek(0)
-        # With every encoding to choose from, a table of numbers is too little to go by.
-        match = charset_normalizer.from_bytes(
-            file.read(most), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10
-        ).best()
-    if match is None or "\0" in str(match)[:HEAD_BYTES]:
+        text = UnicodeDammit(file.read(most), user_encodings=["utf-8", "cp1252"]).unicode_markup
+    if text is None or text.count("\0", 0, 1000) > 10:
         raise SaliencyError("This is neither text nor a workbook. Export a table from it.")
-    return {"": str(match).encode().replace(b"\r\n", b"\n").replace(b"\r", b"\n")}
+    return {"": text.encode().replace(b"\r\n", b"\n").replace(b"\r", b"\n").replace(b"\0", b"")}
 
 
 def _read_workbook(path: Path, rows: int | None) -> dict[str, bytes]:

@@ -150,11 +150,12 @@ class Comparison:
         """Add or update the fixations and the differences, of which the first is visible."""
         source = self.gaze.source
         for label, gap in self.gaps.items():
+            short = label.removeprefix(f"{source.name}: ")
             self.differences[label] = source.show(
                 f"difference {label}",
                 "image",
                 source.only_in_view(gap),
-                name=f"{source.name}: {label} − people ({Model.units})",
+                name=f"{source.name}: {short} − people ({Model.units})",
                 style={"colormap": SIGNED, "interpolation2d": "linear", **OVERLAY},
                 contrast_limits=(-_DIFFERENCE_LIMIT, _DIFFERENCE_LIMIT),
                 visible=not self.differences,

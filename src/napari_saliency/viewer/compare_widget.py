@@ -167,7 +167,7 @@ class CompareWidget(TaskWidget):
             )
 
         heatmaps = [one.source.layer for one in rivals.values() if isinstance(one, Heatmap)]
-        self.start(work, lambda both: self._finish_comparison(*both), [*source.layers, *heatmaps])
+        self.start(work, lambda both: self._finish(*both, heatmaps), [*source.layers, *heatmaps])
 
     def export(self, path: Path) -> None:
         """Write the last comparison's saliency at each fixation."""
@@ -210,10 +210,11 @@ class CompareWidget(TaskWidget):
         remove_results(self.viewer, gaze.source.layer, "difference")
         self.status.setText(gaze.summary)
 
-    def _finish_comparison(self, result: Comparison, scores: Scores) -> None:
+    def _finish(self, result: Comparison, scores: Scores, heatmaps: list[Image]) -> None:
         result.show()
         self._offer_observers(result.gaze)
         titles = {f"{label} − people": layer for label, layer in result.differences.items()}
+        titles |= {layer.name: layer for layer in heatmaps if layer is not result.gaze.source.layer}
         self.shown.offer(titles | {"Human map": result.gaze_layers[0]})
         self.shown.value = next(iter(titles))
         self._show_scores(scores)

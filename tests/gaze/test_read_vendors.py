@@ -1,0 +1,188 @@
+"""The files here are made up, with the vendors' headings; the last test reads real ones."""
+
+import numpy as np
+import pytest
+
+from napari_saliency import SaliencyError, read_fixations
+
+IMAGES = {"cat.png": np.zeros((600, 800)), "dog.png": np.zeros((300, 400))}
+
+
+def rows(path, *arguments, **options):
+    return read_fixations(path, *arguments, **options).round(6).values.tolist()
+
+
+def test_data_viewer_with_bare_quotes(write):
+    path = write(
+        "RECORDING_SESSION_LABEL|CURRENT_FIX_INTEREST_AREA_LABEL|CURRENT_FIX_X|CURRENT_FIX_Y"
+        "|CURRENT_FIX_DURATION|picture\n"
+        's1|"Hello|960,0|540,0|200|cat.png\n'
+        "s1|.|.|.|.|cat.png\n"
+        's1|you"|560,5|300,0|300|"cat.png"\n',
+        "report.xls",
+        "utf-16",
+    )
+    assert rows(path, IMAGES, screen=(1920, 1080), placement="center") == [
+        ["cat.png", "s1", 400, 300, 200],
+        ["cat.png", "s1", 0.5, 60, 300],
+    ]
+
+
+ASC = """** CONVERTED FROM p7.edf
+MSG|10 DISPLAY_COORDS 0 0 1919 1079
+MSG|100 TRIALID 1
+START|101 |LEFT|RIGHT|SAMPLES|EVENTS
+102|  961.0|  541.0|  284.0|...
+EFIX L   110|309|200|  960.0|  540.0|    284
+EFIX R   112|301|190|  950.0|  545.0|    284
+MSG|400 !V IMGLOAD CENTER ../my images/cat.png 960 540
+MSG|401 !V TRIAL_VAR shown dog
+MSG|500 TRIALID 2
+MSG|510 -4 !V IMGLOAD TOP_LEFT dog.png 100 50 800 600
+EFIX L   520|619|100|  500.0|  350.0|    284
+MSG|700 !V IMGLOAD FILL cat.png
+EFIX L   720|869|150|  480.0|  270.0|    284
+EFIX L   880|899|20|   .|   .|      0
+MSG|900 !V TRIAL_VAR shown cat
+"""
+
+
+def test_asc_follows_its_image_messages(write):
+    assert rows(write(ASC, "p7.asc"), IMAGES) == [
+        ["../my images/cat.png", "p7", 400, 300, 200],
+        ["dog.png", "p7", 200, 150, 100],
+        ["cat.png", "p7", 200, 150, 150],
+    ]
+
+
+def test_asc_trial_variables_are_columns(write):
+    table = read_fixations(write(ASC, "p7.asc"), columns={"image": "shown"})
+    assert table["image"].tolist() == ["dog", "cat", "cat"]
+    assert table.attrs["screen"] == (1920, 1080)
+
+
+def test_asc_does_not_choose_between_images_side_by_side(write):
+    both = ASC.replace("MSG|700 !V IMGLOAD FILL", "MSG|515 !V IMGLOAD FILL")
+    table = read_fixations(write(both, "p7.asc"), IMAGES)
+    assert table.attrs["dropped"]["of other images ('dog.png and cat.png')"] == 2
+
+
+def test_asc_without_events(write):
+    with pytest.raises(SaliencyError, match="EFIX"):
+        read_fixations(write(ASC.replace("EFIX", "SFIX"), "p7.asc"))
+
+
+PRO_LAB = (
+    "Participant name|Presented Media name|Eye movement type|Eye movement type index"
+    "|Gaze event duration [ms]|Fixation point X [DACS px]|Fixation point Y [DACS px]|{}\n"
+    "P1||Fixation|1|90|5|5|\n"
+    "P1|cat.png|Fixation|2|200|960|540|{}\n"
+    "P1|cat.png|Fixation|2|200|960|540|{}\n"
+    "P1|cat.png|Saccade|2|20|||\n"
+    "P1|cat.png|Fixation|3|200|600|270|{}\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("headings", "cells", "images"),
+    [
+        (
+            "Presented Media width|Presented Media height|Presented Media position X (DACSpx)"
+            "|Presented Media position Y (DACSpx)|Original Media width|Original Media height",
+            ["1440|1080|240|0|800|600"] * 3,
+            None,
+        ),
+        (
+            "Fixation point X (MCSnorm)|Fixation point Y (MCSnorm)",
+            ["0,5|0,5", "0,5|0,5", "0,25|0,25"],
+            IMAGES,
+        ),
+    ],
+)
+def test_pro_lab_has_a_row_for_each_sample(write, headings, cells, images):
+    assert rows(write(PRO_LAB.format(headings, *cells)), images) == [
+        ["cat.png", "P1", 400, 300, 200],
+        ["cat.png", "P1", 200, 150, 200],
+    ]
+
+
+def test_tobii_studio(write):
+    path = write(
+        "ParticipantName|MediaName|MediaWidth|MediaHeight|FixationIndex|GazeEventType"
+        "|GazeEventDuration|FixationPointX (MCSpx)|FixationPointY (MCSpx)|\n"
+        + "P1|dog.png|800|600|1|Fixation|180|100|200|\n" * 3
+        + "P1|dog.png|800|600||Unclassified|17|||\n"
+    )
+    assert rows(path, IMAGES) == [["dog.png", "P1", 50, 100, 180]]
+
+
+def test_begaze_events(write):
+    path = write(
+        "[BeGaze]\nSubject:|P9\n\nTable Header for Fixations:\n"
+        "Event Type|Trial|Number|Start|End|Duration|Location X|Location Y\n\n"
+        "Table Header for Blinks:\nEvent Type|Trial|Number|Start|End|Duration\n\n"
+        "UserEvent|1|1|5|# Message: cat.png\n"
+        "Fixation L|1|1|10|250010|250000|100.5|200\n"
+        "Fixation R|1|1|10|250010|250000|100.5|200\n"
+        "Saccade L|1|1|1|2|3|4|5|6|7|8|9\n"
+        "UserEvent|2|1|6|# Message: dog.png\n"
+        "UserEvent|2|2|7|# Message: UE-keypress K\n"
+        "Fixation R|2|1|10|250010|125500|30|40\n"
+    )
+    assert rows(path) == [["cat.png", "P9", 100.5, 200, 250], ["dog.png", "P9", 30, 40, 125.5]]
+
+
+def test_begaze_statistics(write):
+    path = write(
+        "Trial|Stimulus|Participant|Category|Event Duration [ms]|Fixation Position X [px]"
+        "|Fixation Position Y [px]|AOI Name\n"
+        "T1|cat.png|P1|Fixation|200|10|20|face\nT1|cat.png|P1|Fixation|200|10|20|eye\n"
+        "T1|cat.png|P1|Blink|90|-|-|-\n"
+    )
+    assert rows(path) == [["cat.png", "P1", 10, 20, 200]]
+
+
+def test_gazepoint_keeps_the_last_valid_sample_of_each_fixation(write):
+    text = (
+        "MEDIA_ID,MEDIA_NAME,FPOGX,FPOGY,FPOGD,FPOGID,FPOGV,\n"
+        "0,cat.png,0.49,0.5,0.1,1,1,\n0,cat.png,0.5,0.5,0.2,1,1,\n0,cat.png,0.5,0.5,0.2,1,0,\n"
+        "1,dog.png,0.25,0.75,0.3,1,1,\n"
+    )
+    write(text, "result/User 0_all_gaze.csv")
+    folder = write(text, "result/User 0_fixations.csv").parent
+    with pytest.raises(SaliencyError, match="fractions of the screen"):
+        read_fixations(folder, IMAGES)
+    assert [row[2:] for row in rows(folder, screen=(1000, 400))] == [
+        [500, 200, 200],
+        [250, 300, 300],
+    ]
+    assert rows(folder, IMAGES, placement="stretch")[1][2:4] == [100, 225]
+
+
+def test_pupil_cloud_counts_from_the_top_and_pupil_player_from_the_bottom(write):
+    cloud = write(
+        "recording id,fixation id,duration [ms],fixation detected on surface,"
+        "fixation x [normalized],fixation y [normalized]\n"
+        "r1,1,200,True,0.5,0.25\nr1,2,200,False,1.4,0.25\nr1,3,200,False,,\n"
+    )
+    with pytest.raises(SaliencyError, match="fractions of the image"):
+        read_fixations(cloud)
+    with pytest.raises(SaliencyError, match="name no image"):
+        read_fixations(cloud, IMAGES)
+    assert rows(cloud, IMAGES, image="cat") == [["cat", "r1", 400, 150, 200]]
+    player = write("fixation_id,duration,norm_pos_x,norm_pos_y,on_surf\n1,200,0.5,0.25,True\n")
+    assert rows(player, image_size=(800, 600))[0][2:] == [400, 450, 200]
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "first"),
+    [
+        ("eyelink_binocular.asc", 2, ["eyelink_binocular", 956.3, 541.9, 111]),
+        ("eyelink_dataviewer_report.csv", 112, ["msd001", 59.8, 125.4, 22]),
+        ("smi_begaze_events.txt", 352, ["P01", 951.83, 791.4, 241.786]),
+        ("tobii_studio_v2_fixations.tsv", 1482, ["P106", 550, 453, 550]),
+    ],
+)
+def test_real_exports(shared_data, name, count, first):
+    found = rows(shared_data / "exports" / name)
+    assert (len(found), found[0][1:]) == (count, first)
