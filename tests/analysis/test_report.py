@@ -145,9 +145,10 @@ def test_the_report_command_fails_if_a_file_was_left_out(folder, tmp_path, looks
     command = ["report", str(folder), "--model", "center", "--out", str(tmp_path / "r.html")]
     assert main([*command, "--fixations", str(looks)]) == 0
     assert "observers" in Page(tmp_path / "r.html").texts
-    (folder / "broken.png").touch()
-    assert main(command) == 1
-    assert "broken.png" in capsys.readouterr().err
+    (folder / "b.png").write_text("damaged")
+    assert main([*command, "--fixations", str(looks)]) == 1
+    assert "b.png" in capsys.readouterr().err
+    assert {"b.png", "observers"} <= set(Page(tmp_path / "r.html").texts)
 
 
 def test_the_evaluate_command_prints_and_writes_the_scores(folder, tmp_path, looks, capsys):

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QPoint, Qt
 from qtpy.QtWidgets import QFileDialog
 
 import napari_saliency as ns
@@ -78,6 +78,29 @@ def test_the_table_follows_drawn_shapes(user, viewer, widget, photo, shown):
     shown(0, ["Region 1", "Region 2"])
     shapes.data = []
     shown(0, [])
+
+
+def test_the_table_follows_the_mouse_and_then_rests(user, viewer, widget, photo, shown):
+    viewer.add_image(photo)
+    user.run(widget)
+    user.run(widget, widget.draw_button)
+    shapes = widget.regions.value
+    canvas = viewer.window._qt_viewer.canvas.native
+    start = canvas.rect().center()
+    user.qtbot.mousePress(canvas, Qt.MouseButton.LeftButton, pos=start)
+    areas = []
+    for distance in (40, 90):
+        user.qtbot.mouseMove(canvas, start + QPoint(distance, distance))
+        user.qtbot.waitUntil(lambda: shapes.nshapes and np.ptp(shapes.data[0][:, 0]) > 0)
+        user.qtbot.wait(50)
+        areas.append(np.ptp(shapes.data[0], axis=0).prod() / photo[..., 0].size)
+        shown(2, [f"{areas[-1]:.1%}"])
+    user.qtbot.mouseRelease(canvas, Qt.MouseButton.LeftButton, pos=start + QPoint(90, 90))
+    assert areas[1] > 2 * areas[0]
+    user.qtbot.wait(300)
+    user.wait(widget)
+    with user.qtbot.assertNotEmitted(widget.view.model().modelReset, wait=300):
+        assert shapes.nshapes == 1
 
 
 def test_the_table_follows_paint_undo_and_the_slider(user, viewer, widget, photo, shown):

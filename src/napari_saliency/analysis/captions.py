@@ -30,5 +30,5 @@ CAPTIONS = {
     "attention_share_a": Caption("A", "The share of attention in image A.", "z.1%"),
     "attention_share_b": Caption("B", "The share of attention in image B.", "z.1%"),
     "attention_share_change": Caption("B − A", "The change, in percentage points.", "+z.1%"),
-    "share_per_area_change": Caption("Per area", "The change in attention over area.", "+z.2f"),
+    "share_per_area_change": Caption("Δ per area", "The change in attention over area.", "+z.2f"),
 }

@@ -24,6 +24,7 @@ from napari_saliency.core.files import PathLike
 from napari_saliency.core.progress import Progress, silent, tracked
 from napari_saliency.core.types import Array, Shape
 from napari_saliency.gaze.dataset import Dataset, load_dataset
+from napari_saliency.gaze.layout import Images
 from napari_saliency.gaze.stimulus import Stimulus
 from napari_saliency.models.base import Model
 from napari_saliency.models.registry import ModelLike, load_model
@@ -42,7 +43,7 @@ _SHUFFLED_POINTS = 200_000
 
 def evaluate(
     models: ModelLike | Iterable[ModelLike] | Mapping[str, ModelLike | MapFunction],
-    images: PathLike | Mapping[str, Array] | Dataset,
+    images: Images,
     fixations: PathLike | pd.DataFrame | None = None,
     *,
     maps: PathLike | None = None,
@@ -84,7 +85,7 @@ def evaluate(
     >>> round(float(result.means.loc["center", "AUC"]), 3)
     0.975
     """
-    sources, viewing = _load(models, progress), Viewing(pixels_per_degree)
+    sources, viewing = load_sources(models, progress), Viewing(pixels_per_degree)
     if ceiling and OBSERVERS in sources:
         raise SaliencyError(f'The label "{OBSERVERS}" is taken by the ceiling.')
     dataset = load_dataset(images, fixations, maps)
@@ -102,7 +103,7 @@ def evaluate(
 
     # Models run on this thread, as they need not be thread-safe; others do the scoring.
     jobs = (
-        partial(score, index, _predict(sources, stimulus, viewing, heartbeat))
+        partial(score, index, predict_maps(sources, stimulus, viewing, heartbeat))
         for index, stimulus in enumerate(dataset)
     )
     largest = max(stimulus.shape[0] * stimulus.shape[1] for stimulus in dataset)
@@ -119,10 +120,11 @@ def evaluate(
     return Evaluation(per_image, _mean_curves(results), dataset.notes, seed)
 
 
-def _load(
+def load_sources(
     models: ModelLike | Iterable[ModelLike] | Mapping[str, ModelLike | MapFunction],
     progress: Progress,
 ) -> dict[str, Model | MapFunction]:
+    """Label and load the ``models`` of :func:`evaluate`."""
     if isinstance(models, Mapping):
         named = {str(label): model for label, model in models.items()}
     else:
@@ -138,7 +140,7 @@ def _load(
     return sources
 
 
-def _predict(
+def predict_maps(
     sources: Mapping[str, Model | MapFunction],
     stimulus: Stimulus,
     viewing: Viewing,

@@ -1,7 +1,7 @@
 """Reports on one image or a folder."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,12 +22,13 @@ from napari_saliency.core.progress import Progress, silent, tracked
 from napari_saliency.core.types import Array
 from napari_saliency.gaze.dataset import load_dataset
 from napari_saliency.gaze.layout import find_gaze, find_stimuli
-from napari_saliency.gaze.read import read_fixations
 from napari_saliency.models.registry import ModelLike, load_model
 from napari_saliency.stacks.stack import Stack
 from napari_saliency.vision.files import read_image
 from napari_saliency.vision.geometry import Viewing
 from napari_saliency.vision.image import check_image
+
+Fixations = PathLike | pd.DataFrame | Callable[[list[Path]], pd.DataFrame | None]
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ def report(
     *,
     model: ModelLike = "fast",
     regions: Regions | PathLike | None = None,
-    fixations: PathLike | pd.DataFrame | None = None,
+    fixations: Fixations | None = None,
     maps: PathLike | None = None,
     hotspots: int = HOTSPOT_COUNT,
     center_prior: bool = True,
@@ -72,6 +73,7 @@ def report(
     fixations, maps
         As for ``evaluate``, to score the model beside the centre baseline and the
         observers. A folder's own ``fixations.csv`` is found without being named.
+        ``fixations`` may also be a function that reads them, given the readable images.
     hotspots
         How many to rank in each image.
     """
@@ -79,10 +81,6 @@ def report(
     files = [stimulus.path for stimulus in find_stimuli(given) if stimulus.path]
     if fixations is None and maps is None:
         fixations, maps = find_gaze(given)
-    elif isinstance(fixations, str | os.PathLike):
-        fixations = read_fixations(
-            fixations, given
-        )  # A mistyped name should not wait for the maps.
     if isinstance(regions, str | os.PathLike):
         by_image = read_regions(regions, [file.name for file in files])
         # A label image may lie in the folder, and is no design.
@@ -115,7 +113,7 @@ def report(
     if scoring:
         try:
             _add_scores(page, saliency, fixations, maps, progress)
-        except SaliencyError as error:
+        except (SaliencyError, OSError) as error:
             page.failures[Path("Scores")] = str(error)
     path = Path(out) if Path(out).suffix.lower() in (".html", ".htm") else Path(out, "report.html")
     page.write(path)
@@ -127,13 +125,14 @@ def report(
 def _add_scores(
     page: Page,
     saliency: Mapping[Path, Array],
-    fixations: PathLike | pd.DataFrame | None,
+    fixations: Fixations | None,
     maps: PathLike | None,
     progress: Progress,
 ) -> None:
     files = dict(zip(distinct(file.name for file in saliency), saliency, strict=True))
     label = distinct([OBSERVERS, page.model.name])[1]
-    dataset = load_dataset(files, fixations, maps)
+    table = fixations(list(saliency)) if callable(fixations) else fixations
+    dataset = load_dataset(files, table, maps)
     page.evaluation = evaluate(
         {label: lambda stimulus: saliency[files[stimulus.name]], "center": "center"},
         dataset,

@@ -38,6 +38,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     """Write the page; the status is 1 if anything was left out."""
     from napari_saliency.analysis.report import report
+    from napari_saliency.gaze.layout import find_gaze
+
+    tables = options.fixations or (None if options.maps else find_gaze(options.images)[0])
+
+    def read_table(readable: list[Path]) -> object:
+        # Placing fixations needs the images' sizes, which a damaged file does not have.
+        chosen = {"fixations": tables, "images": readable}
+        return fixations_from(argparse.Namespace(**vars(options) | chosen))
 
     with progress_bar() as progress:
         result = report(
@@ -45,7 +53,7 @@ def run(options: argparse.Namespace) -> int:
             options.out,
             model=options.model,
             regions=options.regions,
-            fixations=fixations_from(options),
+            fixations=read_table if tables else fixations_from(options),
             maps=options.maps,
             hotspots=options.hotspots,
             center_prior=options.center_prior,

@@ -19,14 +19,15 @@ REGION_COLOUR = "#009bf0"
 
 HOTSPOT_STYLE = {
     "blending": "translucent_no_depth",
-    "border_width": 0,
-    "canvas_size_limits": (22, 22),
-    "text": {"string": "{rank}", "color": "black", "size": 10},
+    "face_color": "#202028",
+    "border_color": "#202028",
+    "canvas_size_limits": (15, 15),
+    "text": {"string": "{rank}", "color": "white", "size": 10},
 }
 CAPTION_STYLE = {
     "blending": "translucent_no_depth",
     "face_color": "transparent",
-    "border_width": 0,
+    "border_color": "transparent",
     "text": {"string": "{caption}", "color": REGION_COLOUR, "size": 10, "anchor": "upper_left"},
 }
 

@@ -9,7 +9,7 @@ from magicgui.widgets import CheckBox, SpinBox
 from napari.components import ViewerModel
 from napari.layers import Labels, Layer, Shapes
 from napari.utils.events import Event
-from qtpy.QtCore import QTimer
+from qtpy.QtCore import QSize, QTimer
 
 from napari_saliency.analysis.hotspots import HOTSPOT_COUNT
 from napari_saliency.analysis.report_page import Page, Section
@@ -34,6 +34,7 @@ from napari_saliency.viewer.results import is_picture, is_result
 from napari_saliency.viewer.side_by_side import regions_of_pair
 from napari_saliency.viewer.source import Source
 
+_WIDTH = 400
 _EDIT_MILLISECONDS = 40
 _MOVES = ("scale", "translate", "rotate", "shear", "affine")
 _EDITS = ("data", "set_data", "features", "paint")
@@ -59,11 +60,13 @@ class RegionsWidget(TaskWidget):
         self._add_inputs()
         self._add_outputs()
         # These decide the map, so the numbers of the last run no longer hold.
-        images = self.image.layer, self.image.colour, *self.image.channels, self.other
+        images = self.image.layer, self.image.colour, *self.image.channels
         for control in (*images, self.model.menu, self.viewing, self.center_prior, self.count):
             control.changed.connect(self._forget)
+        # Qt's own signal, as magicgui's is silent about a change to None.
+        self.other.native.currentIndexChanged.connect(self._forget)
         for control in (self.regions, self.other_regions):
-            control.changed.connect(self._schedule)
+            control.native.currentIndexChanged.connect(self._schedule)
         self.viewer.layers.events.removed.connect(self._forget_deleted)
         self.cancel_button.clicked.connect(self._forget)
         self._forget()
@@ -81,6 +84,10 @@ class RegionsWidget(TaskWidget):
     def release(self) -> None:
         """Stop following edits."""
         self._forget()
+
+    def sizeHint(self) -> QSize:
+        """Ask for the width that the table needs."""
+        return QSize(_WIDTH, super().sizeHint().height())
 
     def _add_inputs(self) -> None:
         self.image = SourceChooser(self, follows=False)
@@ -119,9 +126,7 @@ class RegionsWidget(TaskWidget):
     def _add_layers(
         self, label: str, accepts: Callable[[Layer], bool], nothing: str, tooltip: str
     ) -> LayerChoice:
-        return self.add(
-            LayerChoice(self.viewer, accepts, nothing, label=label, tooltip=tooltip, nullable=True)
-        )
+        return self.add(LayerChoice(self.viewer, accepts, nothing, label=label, tooltip=tooltip))
 
     def _add_outputs(self) -> None:
         self.view = self.add(
@@ -175,7 +180,7 @@ class RegionsWidget(TaskWidget):
         if sources:
             dims, images = self.viewer.dims.events, [one for s in sources for one in s.layers]
             regions = self._region_layers()
-            events = [dims.point, dims.order]
+            events = [dims.point, dims.order, self.viewer.layers.events.removed]
             events += [layer.events[name] for layer in images + regions for name in _MOVES]
             events += [one.events[name] for one in regions for name in _EDITS if name in one.events]
             self._watched = [(event, self._schedule) for event in events]

@@ -1,0 +1,67 @@
+"""Will they see the button? Check two versions of a page, in Python, in a report and in napari."""
+
+import sys
+
+import napari
+import numpy as np
+from PIL import Image, ImageDraw
+from skimage import data
+
+import napari_saliency as ns
+from napari_saliency.viewer import add_side_by_side
+
+# Left, top, right and bottom.
+BOXES = {
+    "headline": (50, 130, 470, 260),
+    "button": (50, 320, 470, 440),
+    "photo": (500, 130, 950, 430),
+}
+
+
+def draw_page(headline_size: int, button_size: int) -> np.ndarray:
+    """Return a made-up shop page."""
+    page = Image.new("RGB", (1000, 560), "#f6f2ec")
+    page.paste(Image.fromarray(data.coffee()).resize((450, 300)), BOXES["photo"][:2])
+    pen = ImageDraw.Draw(page)
+    pen.text((60, 40), "Beans     Brewing     About us", "#8a8078", font_size=18)
+    pen.text((60, 135), "Roasted today,\nyours tomorrow", "#4a3c32", font_size=headline_size)
+    pen.rounded_rectangle((60, 330, 60 + 7 * button_size, 330 + 1.8 * button_size), 10, "#ffc83c")
+    pen.text(
+        (60 + button_size, 330 + 0.3 * button_size), "Order now", "black", font_size=button_size
+    )
+    return np.asarray(page)
+
+
+pages = {"quiet": draw_page(52, 20), "bold": draw_page(32, 52)}
+regions = {
+    name: np.array([(top, left), (top, right), (bottom, right), (bottom, left)])
+    for name, (left, top, right, bottom) in BOXES.items()
+}
+
+# The numbers.
+maps = {name: ns.saliency_map(page) for name, page in pages.items()}
+print(ns.find_hotspots(maps["bold"]))
+change = ns.compare_regions(*(ns.measure_regions(one, regions) for one in maps.values()))
+print(change[["region", "attention_share_a", "attention_share_b", "attention_share_change"]])
+
+# One page to send to someone.
+for name, page in pages.items():
+    Image.fromarray(page).save(f"{name}.png")
+print("Wrote", ns.report(["quiet.png", "bold.png"], "design-report.html", regions=regions).path)
+
+# The same in the viewer.
+viewer = napari.Viewer()
+bold, quiet = (viewer.add_image(pages[name], name=name) for name in ("bold", "quiet"))
+shapes = viewer.add_shapes(
+    list(regions.values()),
+    name="regions",
+    features={"name": list(regions)},
+    face_color="transparent",
+    edge_color="dodgerblue",
+    edge_width=3,
+)
+add_side_by_side(viewer, quiet, bold, regions=shapes)
+viewer.reset_view()
+
+if "--no-wait" not in sys.argv:
+    napari.run()
