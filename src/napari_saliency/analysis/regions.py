@@ -15,6 +15,7 @@ from napari_saliency.analysis.polygons import pixel_coverage
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.progress import Progress, silent, tracked
 from napari_saliency.core.types import Array, Shape
+from napari_saliency.gaze.density import on_image
 from napari_saliency.vision.resample import resize
 
 _FINEST_PIXELS = 4_000_000
@@ -179,14 +180,14 @@ def _label_sums(
     """Read the map under every labelled pixel, in parts no larger than the map's pixels."""
     to_map = image_to_map @ regions.to_image
     parts = np.ceil(np.linalg.norm(to_map[:, :2], axis=0) - 1e-6).clip(1, max(values.shape))
-    offsets = (np.argwhere(np.ones(parts.astype(int))) + 0.5) / parts - 0.5
+    offsets = _transform(to_map, (np.argwhere(np.ones(parts.astype(int))) + 0.5) / parts - 0.5)
     sample_area = abs(np.linalg.det(to_map[:, :2])) / len(offsets)
     totals = {"attention": "sum", "area": "sum", "peak": "max"}
     blocks = []
     for labels, pixels in _labelled_pixels(regions.labels, len(offsets), progress):
-        places = _transform(to_map, (pixels[:, None] + offsets).reshape(-1, 2)).T
-        inside = ((places >= -0.5) & (places < np.subtract(values.shape, 0.5)[:, None])).all(axis=0)
-        samples = ndimage.map_coordinates(values, places[:, inside], float, 1, "nearest")
+        places = ((to_map[:, :2] @ pixels)[..., None] + offsets.T[:, None]).reshape(2, -1)
+        inside = on_image(places.T, values.shape)
+        samples = ndimage.map_coordinates(values, places, float, 1, "nearest")[inside]
         groups = pd.Series(samples).groupby(labels.repeat(len(offsets))[inside])
         blocks.append(groups.agg(attention="sum", area="size", peak="max"))
     sums = pd.concat(blocks or [pd.DataFrame(columns=list(totals), dtype=float)])
@@ -198,7 +199,7 @@ def _label_sums(
 
 
 def _labelled_pixels(labels: Any, cost: int, progress: Progress) -> Iterator[tuple[Array, Array]]:
-    """Yield the labels and the places of the painted pixels, in batches of bounded size."""
+    """Yield the painted pixels' labels and ``(2, N)`` places, in batches of bounded size."""
     height = max(1, 8 * _BLOCK_SAMPLES // labels.shape[1])
     batch = max(1, _BLOCK_SAMPLES // cost)
     for top in range(0, labels.shape[0], height):
@@ -208,4 +209,4 @@ def _labelled_pixels(labels: Any, cost: int, progress: Progress) -> Iterator[tup
         for start in range(0, len(painted), batch):
             progress(top, labels.shape[0], "Measuring regions")
             rows, columns = np.divmod(painted[start : start + batch], block.shape[1])
-            yield block[rows, columns], np.column_stack([rows + top, columns])
+            yield block[rows, columns], np.array([rows + top, columns], float)

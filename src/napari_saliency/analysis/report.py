@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -28,7 +29,7 @@ from napari_saliency.vision.files import read_image
 from napari_saliency.vision.geometry import Viewing
 from napari_saliency.vision.image import check_image
 
-Fixations = PathLike | pd.DataFrame | Callable[[list[Path]], pd.DataFrame | None]
+Fixations: TypeAlias = PathLike | pd.DataFrame | Callable[[list[Path]], pd.DataFrame | None]
 
 
 @dataclass(frozen=True)

@@ -117,15 +117,16 @@ def show_captions(source: Source, check: Check, reveal: bool) -> None:
         remove_results(source.viewer, source.layer, "region names")
         return
     captions = check.captions()
-    source.show(
+    layer = source.show(
         "region names",
         "points",
         source.coordinates(captions[["y", "x"]]),
         name=f"{source.name}: region names",
         features=captions[["caption"]],
         style=CAPTION_STYLE,
-        **({"visible": True} if reveal else {}),
     )
+    if reveal:
+        layer.visible = True
 
 
 def prepare_shapes(progress: Progress) -> None:

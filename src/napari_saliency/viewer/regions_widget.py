@@ -180,7 +180,8 @@ class RegionsWidget(TaskWidget):
         if sources:
             dims, images = self.viewer.dims.events, [one for s in sources for one in s.layers]
             regions = self._region_layers()
-            events = [dims.point, dims.order, self.viewer.layers.events.removed]
+            layers = self.viewer.layers.events
+            events = [dims.point, dims.order, layers.removed, layers.renamed]
             events += [layer.events[name] for layer in images + regions for name in _MOVES]
             events += [one.events[name] for one in regions for name in _EDITS if name in one.events]
             self._watched = [(event, self._schedule) for event in events]
