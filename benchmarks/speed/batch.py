@@ -44,10 +44,10 @@ def run(data: Path) -> Iterator[Row]:
         yield Row("predict", "command", f"{label}, already done", seconds, peak_megabytes=peak)
 
         with Image.open(photos[0]) as photo:
-            photo.resize((256, 96)).save(scratch / "small.jpg")
+            photo.resize((256, 32)).save(scratch / "small.jpg")
         for count in len(photos), 10 * len(photos):
             copies = Path(fresh())
             for number in range(count):
                 os.link(scratch / "small.jpg", copies / f"{number}.jpg")
             seconds, peak = run_command("predict", copies, "--out", fresh())
-            yield Row("predict", "command", f"{count:,} of 256×96", seconds, peak_megabytes=peak)
+            yield Row("predict", "command", f"{count:,} of 256×32", seconds, peak_megabytes=peak)

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -39,9 +40,7 @@ def write_slide(path: Path, tiles: list[np.ndarray]) -> None:
 def stacks(data: Path) -> Iterator[Row]:
     """Time a long lazy stack and a multiscale image."""
     (photo,) = squares(data, 1, 1024)
-    movie = da.from_array(
-        np.broadcast_to(photo, (10_000, *photo.shape)), (1, -1, -1, -1), name=False
-    )
+    movie = da.broadcast_to(da.from_array(photo), (10_000, *photo.shape), (1, *photo.shape))
     label = "10,000 frames of 1024×1024, dask"
     yield Row("Open a stack", "function", label, seconds(lambda: ns.saliency_map(movie)))
     maps = ns.saliency_map(movie)
@@ -59,15 +58,13 @@ def tiled_against_whole(data: Path) -> Iterator[Row]:
     parts = squares(data, 64, 256)
     mosaic = np.vstack([np.hstack(parts[row : row + 8]) for row in range(0, 64, 8)])
     for name in "fast", "buzatu":
-        model, maps = ns.load_model(name), []
-        tiled = seconds(
-            lambda m=model, maps=maps: maps.append(ns.saliency_map(mosaic, m, pixels_per_degree=8)),
-            1,
-        )
-        whole = seconds(lambda m=model, maps=maps: maps.append(m.predict(mosaic, Viewing(8))), 1)
-        agreement = np.corrcoef(maps[0].ravel(), maps[-1].ravel())[0, 1]
+        model = ns.load_model(name)
+        tiled = partial(ns.saliency_map, mosaic, model, pixels_per_degree=8)
+        whole = partial(model.predict, mosaic, Viewing(8))
+        agreement = np.corrcoef(tiled().ravel(), whole().ravel())[0, 1]
         label = f"2048×2048 across 256°; correlation with whole {agreement:.4f}"
-        yield Row(f"Tiles, {name}", "function", label, tiled, "in one piece", whole)
+        ours, peer = (seconds(work, repeats=1, warm=False) for work in (tiled, whole))
+        yield Row(f"Tiles, {name}", "function", label, ours, "in one piece", peer)
 
 
 def run(data: Path) -> Iterator[Row]:
