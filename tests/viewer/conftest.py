@@ -53,7 +53,9 @@ class User:
 
     def open(self, name):
         """Open a widget from the plugin menu."""
-        return self.viewer.window.add_plugin_dock_widget("napari-saliency", name)[1]
+        widget = self.viewer.window.add_plugin_dock_widget("napari-saliency", name)[1]
+        self.qtbot.wait(10)  # The canvas shrinks.
+        return widget
 
     def click(self, button):
         from qtpy.QtCore import Qt

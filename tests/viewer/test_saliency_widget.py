@@ -79,3 +79,13 @@ def test_separate_layers_start_from_the_colours_they_are_drawn_in(user, spot):
     widget.model.menu.value, widget.image.colour.value = "buzatu", "layers"
     user.run(widget)
     np.testing.assert_array_equal(user.viewer.layers[-1].data, ns.saliency_map(spot, "buzatu"))
+
+
+def test_the_chosen_image_survives_renaming_and_follows_the_selection(user, spot):
+    first, second = (user.viewer.add_image(spot, name=name) for name in "ab")
+    menu = user.open("Saliency").image.layer
+    user.viewer.layers.selection.active = first
+    first.name = "renamed"
+    assert (menu.value, menu.current_choice) == (first, "renamed")
+    user.viewer.layers.remove(first)
+    assert menu.value is second

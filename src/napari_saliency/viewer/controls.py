@@ -1,5 +1,6 @@
 """Controls that several widgets share: the image, the model and the viewing distance."""
 
+import inspect
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,9 @@ from napari.layers import Layer
 from qtpy.QtWidgets import QFileDialog, QSizePolicy
 
 from napari_saliency.models.base import Model
+from napari_saliency.models.features import FEATURE_SETS
 from napari_saliency.models.registry import MODEL_NAMES, load_model
+from napari_saliency.models.svm import SvmModel
 from napari_saliency.viewer.base import TaskWidget
 from napari_saliency.viewer.layer_axes import doubtful_axes
 from napari_saliency.viewer.results import is_picture
@@ -43,9 +46,25 @@ class LayerChoice(ComboBox):
             return [(nothing, None), *layers] if nothing else layers
 
         super().__init__(choices=choices, **options)
+        # magicgui does not report a change to None.
+        self.native.currentIndexChanged.connect(self._report_nothing)
         events = viewer.layers.events
         for event in (events.inserted, events.removed, events.moved, events.renamed):
             event.connect(self.reset_choices)
+
+    def reset_choices(self, *_: object) -> None:
+        """List the layers again, and keep the chosen one even if it has been renamed."""
+        chosen = self.value
+        with self.changed.blocked():
+            super().reset_choices()
+            if self.choices and chosen in self.choices:
+                self.value = chosen
+        if self.value is not chosen:
+            self.changed.emit(self.value)
+
+    def _report_nothing(self) -> None:
+        if self.value is None:
+            self.changed.emit(None)
 
 
 class SourceChooser:
@@ -171,25 +190,92 @@ class ModelChooser(Container):
             self.load(path)
 
 
-class PixelsPerDegree(FloatSpinBox):
+class LayerSwitch(ComboBox):
+    """A menu below ``widget``'s main button that shows one of several layers at a time."""
+
+    def __init__(self, widget: TaskWidget) -> None:
+        self._layers: dict[str, Layer] = {}
+        self._owner = widget
+        super().__init__(
+            label="Show",
+            choices=lambda _: list(self._layers),
+            tooltip="The layer to show over the image.",
+        )
+        widget.set_visible(widget.add(self, below=True), False)
+        self.changed.connect(self._show_one)
+
+    def offer(self, layers: dict[str, Layer]) -> None:
+        """List these layers by title. The menu is hidden unless there is a choice."""
+        self._layers = layers
+        self.reset_choices()
+        self._show_one()
+        self._owner.set_visible(self, len(layers) > 1)
+
+    def _show_one(self) -> None:
+        for title, layer in self._layers.items():
+            layer.visible = title == self.value
+
+
+class Quantity(FloatSpinBox):
+    """A number with its ``units``, which is whole if its first ``value`` is.
+
+    With a word for ``unset``, the lowest value shows that word and stands for None.
+    """
+
+    def __init__(self, value: float, units: str, unset: str = "", **options: Any) -> None:
+        self._whole, self._optional = isinstance(value, int), bool(unset)
+        super().__init__(value=value, **{"step": 1, **options})
+        self.native.setSuffix(units)
+        self.native.setSpecialValueText(unset)
+        self.native.setDecimals(0 if self._whole else 1)
+
+    @property
+    def chosen(self) -> Any:
+        """The number, or None."""
+        if self._optional and self.value == self.min:
+            return None
+        return round(self.value) if self._whole else self.value
+
+
+class PixelsPerDegree(Quantity):
     """The viewing geometry; :attr:`chosen` is None while it is left to the default."""
 
     def __init__(self) -> None:
         super().__init__(
-            value=0,
+            0.0,
+            " px/degree",
+            "automatic px/degree",
             max=100_000,
-            step=1,
             label="Viewing",
             tooltip="Image pixels per degree of visual angle; a desktop screen has about 35.\n"
             "At 0 the long side spans one view of 29°. Set it for slides and mosaics.",
         )
-        self.native.setSuffix(" px/degree")
-        self.native.setSpecialValueText("automatic px/degree")
 
-    @property
-    def chosen(self) -> float | None:
-        """Pixels per degree, or None."""
-        return self.value or None
+
+class FeatureChoice(ComboBox):
+    """A menu of the feature sets that a model can be trained on."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            label="Features",
+            choices=sorted(FEATURE_SETS, key=lambda name: name != "fast"),
+            tooltip="fast: colour, contrast and layout.\n"
+            "deep: adds a pretrained network; needs the 'deep' extra.\n"
+            "buzatu: the paper's subbands, of all three channels or of one.",
+        )
+
+
+def default_of(function: Callable[..., object], argument: str) -> Any:
+    """Return an argument's default, so that a control starts where its function does."""
+    return inspect.signature(function).parameters[argument].default
+
+
+def save_model(widget: TaskWidget, model: SvmModel | None) -> None:
+    """Ask where to save a model, and save it."""
+    assert model is not None
+    if path := ask_save_path(widget, "Save the model", "model.json", MODEL_FILES):
+        model.replace(name=path.stem).save(path)
+        widget.status.setText(f"Saved {path.name}.")
 
 
 def model_labels(_: object = None) -> list[str]:

@@ -21,18 +21,24 @@ class Slider:
 
 
 def placement(
-    layer: Layer, step: ArrayLike = 1.0, skip: int = 0, sliders: Sequence[Slider] = ()
+    layer: Layer,
+    step: ArrayLike = 1.0,
+    skip: int = 0,
+    sliders: Sequence[Slider] = (),
+    offset: ArrayLike = 0.0,
 ) -> dict[str, Any]:
     """Return the keyword arguments that put a new layer exactly over ``layer``.
 
     Parameters
     ----------
     step
-        How many source pixels one pixel of the result spans, along each kept axis.
+        How many source pixels one pixel of the result spans, along each source axis.
     skip
         How many leading axes of the source the result lacks.
     sliders
         Further leading axes of the result.
+    offset
+        How far the result is moved, in source pixels.
 
     Notes
     -----
@@ -42,8 +48,8 @@ def placement(
     own = CompositeAffine(
         layer.scale, layer.translate, rotate=layer.rotate, shear=layer.shear, ndim=layer.ndim
     ).set_slice(list(range(skip, layer.ndim)))
-    step = np.broadcast_to(step, own.ndim)
-    shift = own.linear_matrix @ ((step - 1) / 2)
+    step = np.broadcast_to(step, layer.ndim)[skip:]
+    shift = own.linear_matrix @ ((step - 1) / 2 + np.broadcast_to(offset, layer.ndim)[skip:])
     own = own.expand_dims(range(len(sliders)))
     added = len(sliders)
     return {

@@ -6,7 +6,9 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from napari.components import ViewerModel
-from napari.layers import Image, Layer
+from napari.layers import Image, Layer, Shapes
+
+from napari_saliency.core.progress import Progress
 
 
 @dataclass
@@ -83,9 +85,21 @@ def remove_results(
             viewer.layers.remove(layer)
 
 
+def prepare_shapes(progress: Progress) -> None:
+    """Let napari compile what its first Shapes layer needs, which takes seconds; for a worker."""
+    progress(0, 0, "Preparing to draw")
+    Shapes()
+    Shapes([[(0, 0), (0, 1), (1, 1), (1, 0)]])
+
+
+def is_result(layer: Layer) -> bool:
+    """Return whether :func:`show_result` made a layer."""
+    return layer in _ORIGINS
+
+
 def is_picture(layer: Layer) -> bool:
-    """Return whether a layer is an image that this plugin did not compute."""
-    return isinstance(layer, Image) and layer not in _ORIGINS
+    """Return whether a layer is an image that this plugin did not compute from another."""
+    return isinstance(layer, Image) and (not is_result(layer) or _ORIGINS[layer].role == "display")
 
 
 def _results(viewer: ViewerModel, source: Layer | None) -> dict[str, Layer]:

@@ -19,7 +19,13 @@ from napari_saliency.stacks.saliency import stack_saliency
 from napari_saliency.stacks.tiles import needs_tiles
 from napari_saliency.viewer.results import remove_results
 from napari_saliency.viewer.source import Layers, Source
-from napari_saliency.viewer.styles import SIGNED, centred_limits, show_colour_bar, show_heatmap
+from napari_saliency.viewer.styles import (
+    OVERLAY,
+    SIGNED,
+    centred_limits,
+    show_colour_bar,
+    show_heatmap,
+)
 from napari_saliency.vision.geometry import Viewing
 
 
@@ -85,7 +91,7 @@ class SaliencyLayers:
                 "image",
                 term,
                 name=f"{source.name}: {label} (adds to log saliency)",
-                style={"colormap": SIGNED, "interpolation2d": "linear"},
+                style={"colormap": SIGNED, "interpolation2d": "linear", **OVERLAY},
                 contrast_limits=self.term_limits,
                 visible=False,
             )
@@ -144,10 +150,5 @@ def _contributions(
 
     first = terms(source.frame, progress)
     sample = np.stack(list(first.values()))
-    maps = source.map(
-        lambda *frame: np.stack(list(terms(*frame).values())) if source.index else sample,
-        progress,
-        leading=(len(first),),
-        shape=sample.shape[1:],
-    )
+    maps = source.map_like(sample, lambda *frame: np.stack(list(terms(*frame).values())), progress)
     return {label: maps[i] for i, label in enumerate(first)}, centred_limits(sample)

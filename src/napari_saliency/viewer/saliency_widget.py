@@ -2,12 +2,16 @@
 
 from functools import partial
 
-from magicgui.widgets import CheckBox, ComboBox
+from magicgui.widgets import CheckBox
 from napari.components import ViewerModel
-from napari.layers import Image
 
 from napari_saliency.viewer.base import TaskWidget
-from napari_saliency.viewer.controls import ModelChooser, PixelsPerDegree, SourceChooser
+from napari_saliency.viewer.controls import (
+    LayerSwitch,
+    ModelChooser,
+    PixelsPerDegree,
+    SourceChooser,
+)
 from napari_saliency.viewer.saliency_layers import SaliencyLayers, compute_saliency
 
 _MEANINGS = {
@@ -27,7 +31,6 @@ class SaliencyWidget(TaskWidget):
             "Run",
             "Compute the heatmap, or update the one that this image has.",
         )
-        self._layers: dict[str, Image] = {}
         self.image = SourceChooser(self)
         self.model = self.add(ModelChooser(self))
         self.viewing = self.add(PixelsPerDegree())
@@ -46,16 +49,7 @@ class SaliencyWidget(TaskWidget):
                 "model: red where it raises saliency, blue where it lowers it.",
             )
         )
-        self.shown = self.add(
-            ComboBox(
-                label="Show",
-                choices=lambda _: list(self._layers),
-                tooltip="The map to show over the image.",
-            ),
-            below=True,
-        )
-        self.shown.changed.connect(self._show_one)
-        self.set_visible(self.shown, False)
+        self.shown = LayerSwitch(self)
 
     def run(self) -> None:
         """Compute the heatmap of the chosen image."""
@@ -68,12 +62,5 @@ class SaliencyWidget(TaskWidget):
         )
 
     def _finish(self, result: SaliencyLayers) -> None:
-        self._layers = dict(zip(["Saliency", *result.terms], result.show(), strict=True))
-        self.shown.reset_choices()
-        self._show_one()
-        self.set_visible(self.shown, bool(result.terms))
+        self.shown.offer(dict(zip(["Saliency", *result.terms], result.show(), strict=True)))
         self.status.setText(_MEANINGS.get(result.model.units, _UNMATCHED))
-
-    def _show_one(self) -> None:
-        for label, layer in self._layers.items():
-            layer.visible = label == self.shown.value

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -71,9 +71,23 @@ class Source:
         order = [axis - offset for axis in viewer.dims.order] if offset >= 0 else range(layer.ndim)
         plane = [axis for axis in order if axis >= 0 and axis != colour][-2:]
         stack = Stack.of(data, colour, [a - (colour is not None and a > colour) for a in plane])
-        last = np.subtract(layer.data.shape[: layer.ndim], 1)
-        position = np.clip(np.rint(layer.world_to_data(viewer.dims.point)), 0, last)
-        return cls(viewer, chosen, stack, tuple(map(int, position)), pixel_aspect(layer, plane))
+        return cls(viewer, chosen, stack, _position(viewer, layer), pixel_aspect(layer, plane))
+
+    def now(self) -> Self:
+        """Return this source with the layer's present data and the sliders' present place."""
+        if self.stack.channel_axis == self.layer.ndim and not self.layer.rgb:
+            return self.moved()
+        return self.of(self.viewer, self.layer, self.stack.channel_axis)
+
+    def moved(self) -> Self:
+        """Return this source at the sliders' present place."""
+        return replace(self, position=_position(self.viewer, self.layer))
+
+    def at(self, index: tuple[int, ...]) -> Self:
+        """Return this source as if another frame were in view."""
+        places, axes = iter(index), self.stack.picture_axes
+        position = (own if axis in axes else next(places) for axis, own in enumerate(self.position))
+        return replace(self, position=tuple(position))
 
     @property
     def layer(self) -> Image:
@@ -143,6 +157,24 @@ class Source:
             progress=progress,
         )
 
+    def map_like(self, in_view: Array, function: FrameFunction, progress: Progress) -> Any:
+        """Map a function whose result for the frame in view is known, and keep that one's size."""
+        return self.map(
+            function if self.index else lambda *_: in_view,
+            progress,
+            in_view.shape[:-2],
+            (in_view.shape[-2], in_view.shape[-1]),
+        )
+
+    def crop(self, result: Any, rows: slice, columns: slice) -> Any:
+        """Return the same part of every frame of a result."""
+        parts = dict(zip(self.stack.plane, (rows, columns), strict=True))
+        return result[(..., *(parts.get(a, slice(None)) for a in range(len(self.stack.shape))))]
+
+    def sample(self, result: Any) -> Array:
+        """Return values to set a colour scale by: all frames, or a lazy result's one in view."""
+        return result if isinstance(result, np.ndarray) else self.in_view(result)
+
     def in_view(self, result: Any) -> Array:
         """Return the frame in view of a result, as ``(*leading, rows, columns)``."""
         index, plane = iter(self.index), self.stack.plane
@@ -187,24 +219,28 @@ class Source:
         *,
         sliders: Sequence[Slider] = (),
         step: ArrayLike | None = None,
+        offset: ArrayLike = 0.0,
         **options: Any,
     ) -> Any:
         """Add or update a layer over the source, as ``results.show_result`` does.
 
         An image is laid out as by :meth:`map`, at any size, and is stretched over the
-        source, unless ``step`` gives the source rows and columns that one pixel spans.
-        ``sliders`` name its leading axes. Other data comes from :meth:`coordinates`.
+        source, unless ``step`` gives the source rows and columns that one pixel spans;
+        ``offset`` moves it by source pixels, and ``sliders`` name its leading axes.
+        Other data comes from :meth:`coordinates`.
         """
-        steps = np.ones(self.layer.ndim)
+        plane = list(self.stack.picture_axes[:2])
+        steps, offsets = np.ones(self.layer.ndim), np.zeros(self.layer.ndim)
+        offsets[plane] = offset
         if kind in ("image", "labels"):
             data = self._over_every_channel(data, len(sliders))
-            for axis in self.stack.picture_axes[:2]:
+            for axis in plane:
                 steps[axis] = self.layer.data.shape[axis] / data.shape[axis - self.layer.ndim]
         if step is not None:
-            steps[list(self.stack.picture_axes[:2])] = step
+            steps[plane] = step
         if kind == "image":
             options["style"] = {"rgb": False, "multiscale": False, **options.get("style", {})}
-        where = placement(self.layer, steps[self._skip :], self._skip, sliders)
+        where = placement(self.layer, steps, self._skip, sliders, offsets)
         return show_result(self.viewer, self.layer, role, kind, data, **options, **where)
 
     @property
@@ -219,3 +255,8 @@ class Source:
         axis, size = leading + colour, self.layer.data.shape[colour]
         shape = (*data.shape[:axis], size, *data.shape[axis:])
         return np.broadcast_to(data[(slice(None),) * axis + (None,)], shape)
+
+
+def _position(viewer: ViewerModel, layer: Image) -> tuple[int, ...]:
+    last = np.subtract(layer.data.shape[: layer.ndim], 1)
+    return tuple(map(int, np.clip(np.rint(layer.world_to_data(viewer.dims.point)), 0, last)))

@@ -26,6 +26,9 @@ SIGNED = Colormap(
 )
 """Clear at zero, blue below and red above."""
 
+OVERLAY = {"blending": "translucent_no_depth"}
+"""Lets a result be seen over its source, though the two lie at one depth."""
+
 
 def show_heatmap(source: Source, role: str, data: Any, model: Model, label: str = "") -> Image:
     """Add or update a model's map over its source, on the model's own colour scale.
@@ -40,7 +43,7 @@ def show_heatmap(source: Source, role: str, data: Any, model: Model, label: str 
         style={
             "colormap": HEATMAP,
             "interpolation2d": "linear",
-            "blending": "translucent_no_depth",
+            **OVERLAY,
         },
         contrast_limits=model.display_range,
         metadata={"saliency": {"model": model.name, "units": model.units}},

@@ -1,0 +1,87 @@
+"""``napari-saliency demo``: a photograph under its heatmap, in napari or in a file."""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+from napari_saliency.cli.progress import progress_bar
+from napari_saliency.core.errors import SaliencyError
+from napari_saliency.core.types import Array
+
+DEFAULT_FILE = Path("saliency-demo.png")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    """Add the command's arguments."""
+    parser.add_argument("image", nargs="?", type=Path, help="a picture (default: a sample)")
+    parser.add_argument("--model", default="fast", help="a model's name or file (default: fast)")
+    parser.add_argument(
+        "--out",
+        type=Path,
+        metavar="PNG",
+        help=f"write the overlay instead of opening napari (with no display: {DEFAULT_FILE})",
+    )
+
+
+def run(options: argparse.Namespace) -> int:
+    """Open napari, or write the overlay where there is no display."""
+    from skimage import data
+
+    from napari_saliency.vision.files import read_image
+
+    image = read_image(options.image) if options.image else data.astronaut()
+    if options.out is None and _has_display():
+        _open_viewer(image, options.image.stem if options.image else "astronaut", options.model)
+        return 0
+    path = options.out or DEFAULT_FILE
+    if options.image and path.exists() and path.samefile(options.image):
+        raise SaliencyError(f"The overlay would replace the picture {path}. Give another --out.")
+    _write_overlay(image, options.model, path)
+    print(f"{'Wrote' if options.out else 'There is no display, so the overlay is in'} {path}")
+    return 0
+
+
+def _has_display() -> bool:
+    if os.environ.get("QT_QPA_PLATFORM") in ("offscreen", "minimal"):
+        return False
+    named = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
+    return sys.platform in ("win32", "darwin") or bool(named)
+
+
+def _write_overlay(image: Array, model: str, path: Path) -> None:
+    from PIL import Image
+
+    from napari_saliency.analysis.overlay import render_overlay
+    from napari_saliency.core.files import atomic_write
+    from napari_saliency.models.registry import load_model
+    from napari_saliency.stacks.saliency import saliency_map
+
+    loaded = load_model(model)
+    with progress_bar() as progress:
+        saliency = saliency_map(image, loaded, progress=progress)
+    with atomic_write(path) as file:
+        Image.fromarray(render_overlay(image, saliency, loaded.display_range)).save(file, "PNG")
+
+
+def _open_viewer(image: Array, name: str, model: str) -> None:
+    try:
+        import qtpy  # noqa: F401
+    except ImportError as error:
+        raise SaliencyError(
+            "napari's window needs Qt. Install this package's 'qt' extra, or give --out."
+        ) from error
+    import napari
+
+    from napari_saliency.models.registry import MODEL_NAMES, load_model
+    from napari_saliency.viewer.saliency_layers import add_saliency
+
+    loaded = load_model(model)
+    viewer = napari.Viewer(title="napari-saliency")
+    _, widget = viewer.window.add_plugin_dock_widget("napari-saliency", "Saliency")
+    if model in MODEL_NAMES:
+        widget.model.menu.value = model
+    else:
+        widget.model.load(Path(model))
+    add_saliency(viewer, viewer.add_image(image, name=name), loaded)
+    napari.run()

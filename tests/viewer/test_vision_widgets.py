@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+
+import napari_saliency as ns
+from napari_saliency.viewer import add_pyramid
+from napari_saliency.vision.geometry import Viewing
+
+
+def test_opponent_channels_are_grey_at_zero_and_coloured_by_sign(user):
+    colours = [(255, 0, 0), (0, 255, 0), (0, 0, 255), (255, 255, 0), (200, 200, 200)]
+    image = np.array([colours], np.uint8).repeat(60, 0).repeat(40, 1)
+    user.viewer.add_image(image)
+    widget = user.open("Opponent channels")
+    user.viewer.fit_to_view()
+    user.run(widget)
+    user.run(widget)
+    np.testing.assert_array_equal(
+        [one.data for one in user.viewer.layers[1:]], ns.opponent_channels(image)
+    )
+
+    def seen(title):
+        widget.shown.value = title
+        shot = user.screenshot()
+        return [user.seen_at(30, column, shot) for column in range(20, 200, 40)]
+
+    assert all(np.ptp(colour) == 0 for colour in seen("Luminance (I)"))
+    red, green, *neutral = seen("Red-green (RG)")
+    assert (red.argmax(), green.argmax()) == (0, 1)
+    assert np.abs(np.array(neutral) - 128).max() <= 3
+    *_, blue, yellow, grey = seen("Blue-yellow (BY)")
+    assert (blue.argmax(), yellow.argmin()) == (2, 2)
+    assert np.ptp(grey) <= 3
+
+
+def test_the_pyramid_shows_one_subband_at_a_time(user):
+    rows, columns = np.indices((128, 256))
+    # Fine vertical stripes on the left, and coarse horizontal ones on the right.
+    phase = np.where(columns < 128, columns / 4, rows / 16)
+    user.viewer.add_image((0.5 + 0.4 * np.sin(2 * np.pi * phase + 0.5)).astype(np.float32))
+    widget = user.open("Pyramid")
+    user.viewer.fit_to_view()
+    user.run(widget)
+
+    def contrasts(scale, orientation):
+        widget.scale.value, widget.orientation.value = scale, orientation
+        shot = user.screenshot()
+        return [np.std([user.seen_at(56 + i, x + i, shot) for i in range(16)]) for x in (50, 180)]
+
+    left, right = contrasts(1, 0)
+    assert left > 30 > 5 > right
+    left, right = contrasts(3, 90)
+    assert right > 30 > 5 > left
+    user.viewer.dims.set_point([0, 1], [2, 135])
+    assert (widget.scale.value, widget.orientation.value) == (2, 135)
+
+    widget.channel.value, widget.csf.value, widget.mosaic.value = "RG", True, True
+    user.run(widget)
+    assert len(user.viewer.layers) == 6
+    assert user.viewer.layers[-1].extent.world[0, 0] > 128
+    assert widget.viewing.enabled
+    widget.mosaic.value = False
+    user.run(widget)
+    assert len(user.viewer.layers) == 5
+
+
+def test_odd_sized_levels_are_centred_on_their_blocks(model_viewer, photo):
+    image = model_viewer.add_image(photo[:101, :75], scale=(2, 2), translate=(10, 20))
+    layers = add_pyramid(model_viewer, image, "BY", csf=True, pixels_per_degree=12, mosaic=True)
+    channel = ns.opponent_channels(image.data)[2]
+    expected = ns.steerable_pyramid(channel, csf="BY", viewing=Viewing(12))
+    for level, bands in enumerate([*expected.bands, [expected.lowpass] * 4]):
+        np.testing.assert_allclose(layers[level].data[0], bands, atol=1e-6)
+        centre = (2**level - 1) / 2
+        np.testing.assert_allclose(
+            layers[level].data_to_world((0, 2, 0, 0)),
+            (level + 1, 90, 10 + 2 * centre, 20 + 2 * centre),
+        )
+    np.testing.assert_array_equal(layers[-1].data, expected.mosaic())
+    with pytest.raises(ns.SaliencyError, match="I, RG, BY"):
+        add_pyramid(model_viewer, image, "red")
