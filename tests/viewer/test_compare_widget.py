@@ -53,6 +53,9 @@ def test_compare_shows_scores_curves_and_the_difference(user, viewer, widget, tm
     assert means["NSS"].iloc[0] == pytest.approx(means["NSS"].iloc[1], abs=1e-3)
     assert widget.results.table.item(0, 0).text() == f"{means['AUC'].iloc[0]:.3f}"
     assert not widget.results.curves.widget(0).pixmap().isNull()
+    results = widget.results
+    assert results.curves.y() > results.table.geometry().bottom()
+    assert results.curves.height() > results.curves.widget(0).sizeHint().height()
     count = len(viewer.layers)
     user.run(widget)
     assert len(viewer.layers) == count
@@ -107,6 +110,8 @@ def test_without_an_image_a_table_opens_as_it_is(viewer, table):
     table.write_text("FPOGX,FPOGY,FPOGD\n0.5,0.25,0.2\n")
     _, points = viewer.open(table, plugin="napari-saliency")
     assert (points.name, points.data.tolist()) == ("fixations: fixations (0 to 1)", [[0.25, 0.5]])
+    table.write_text("fixation x [normalized],fixation y [normalized]\n0.75,0.5\n")
+    assert viewer.open(table, plugin="napari-saliency")[1].data.tolist() == [[0.5, 0.75]]
 
 
 def test_other_tables_are_left_to_other_readers(model_viewer, table, tmp_path):

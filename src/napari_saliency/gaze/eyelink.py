@@ -2,14 +2,14 @@
 
 import re
 from dataclasses import dataclass, field
-
-import pandas as pd
+from itertools import groupby
 
 from napari_saliency.core.errors import SaliencyError
-from napari_saliency.core.progress import Progress
+from napari_saliency.core.progress import Progress, tracked
 
 _SIGNATURE = re.compile(rb"\A\s*\*\* (?:CONVERTED FROM|DATE:)|^EFIX [LR]\s", re.MULTILINE)
 _EVENT = re.compile(rb"\n((?:EFIX|MSG|START|EVENTS)[ \t][^\n]*)")
+_FIXATION = re.compile(r"EFIX\s+([LR])\s+(\d+(?:\.\d+)?)\s+\S+\s+(\S+)\s+(\S+)\s+(\S+)")
 _MESSAGE = re.compile(r"MSG\s+(\d+(?:\.\d+)?)\s+(?:(-?\d+)\s+)?(.*)")
 _SCREEN = re.compile(r"(?:GAZE|DISPLAY)_COORDS[ =]*" + r"[\s,]+".join([r"(-?\d+(?:\.\d*)?)"] * 4))
 _IMAGE = re.compile(r"!V IMGLOAD (FILL|CENTER|TOP_LEFT)\s+(.+?)((?:\s+-?\d+(?:\.\d*)?){0,4})$")
@@ -23,7 +23,8 @@ Row = dict[str, object]
 class _Trial:
     variables: Row = field(default_factory=dict)
     images: list[tuple[float, Row]] = field(default_factory=list)
-    fixations: list[list[str]] = field(default_factory=list)
+    fixations: list[tuple[str, str]] = field(default_factory=list)
+    """The start of each, and its cells."""
 
     def show(self, time: float, image: Row) -> None:
         """Add an image. Two shown side by side get a joint name, which matches no file."""
@@ -37,11 +38,12 @@ class _Trial:
                 image = {"IMGLOAD": " and ".join(names)}
         self.images.append((time, image))
 
-    def image_at(self, time: float) -> Row:
+    def image_under(self, fixation: tuple[str, str]) -> Row:
         """Return a trial's only image, as Data Viewer does, or else the last one shown."""
-        if len(self.images) == 1:
-            return self.images[0][1]
-        return next((image for shown, image in reversed(self.images) if shown <= time), {})
+        if len(self.images) < 2:
+            return self.images[0][1] if self.images else {}
+        start = float(fixation[0])
+        return next((image for shown, image in reversed(self.images) if shown <= start), {})
 
 
 def is_asc(head: bytes) -> bool:
@@ -50,7 +52,7 @@ def is_asc(head: bytes) -> bool:
 
 
 def asc_to_table(log: bytes, progress: Progress) -> bytes:
-    """Return CSV with a row for each fixation, and its trial's image and variables."""
+    """Return a tab-separated table of the fixations, with their trials' images and variables."""
     trials, title = [_Trial()], ""
     screen: tuple[float, ...] = ()
     has_trial_ids = b"TRIALID" in log
@@ -59,8 +61,8 @@ def asc_to_table(log: bytes, progress: Progress) -> bytes:
             progress(event.start(), len(log), "Reading fixations")
         line = event[1].decode().strip()
         if line.startswith("EFIX"):
-            if len(words := line.split()) >= 7:
-                trials[-1].fixations.append(words[1:7])
+            if found := _FIXATION.match(line):
+                trials[-1].fixations.append((found[2], "\t".join(found.group(1, 3, 4, 5))))
         elif line.startswith("EVENTS") and "HREF" in line:
             raise SaliencyError("The positions are head-referenced. Convert with gaze positions.")
         elif line.startswith("START") and not has_trial_ids and trials[-1].fixations:
@@ -78,7 +80,7 @@ def asc_to_table(log: bytes, progress: Progress) -> bytes:
                 trials[-1].show(time, _place(found, screen))
             elif found := _VARIABLE.match(text):
                 trials[-1].variables[found[1]] = found[2]
-    return (title + _tabulate(trials).to_csv(index=False, lineterminator="\n")).encode()
+    return (title + _tabulate(trials, progress)).encode()
 
 
 def _place(message: re.Match[str], screen: tuple[float, ...]) -> Row:
@@ -93,18 +95,19 @@ def _place(message: re.Match[str], screen: tuple[float, ...]) -> Row:
     return {"IMGLOAD": name.strip('"'), **{f"IMGLOAD {role}": value for role, value in box}}
 
 
-def _tabulate(trials: list[_Trial]) -> pd.DataFrame:
-    rows, contexts, owners = [], [], []
-    for number, trial in enumerate(trials):
-        shown = None
-        for eye, start, _, duration, x, y in trial.fixations:
-            image = trial.image_at(float(start) if start.replace(".", "", 1).isdecimal() else 0)
-            if image != shown:
-                contexts.append(trial.variables | image)
-                shown = image
-            rows.append((number, eye, duration, x, y))
-            owners.append(len(contexts) - 1)
-    if not rows:
+def _tabulate(trials: list[_Trial], progress: Progress) -> str:
+    if not any(trial.fixations for trial in trials):
         raise SaliencyError("There are no fixations (EFIX lines). Convert it with its events.")
-    events = pd.DataFrame(rows, columns=["trial", "eye", "duration", "x", "y"]).add_prefix("EFIX ")
-    return events.join(pd.DataFrame(contexts).take(owners).reset_index(drop=True))
+    known = (row for trial in trials for row in (trial.variables, *(i for _, i in trial.images)))
+    names = list(dict.fromkeys(name for row in known for name in row))
+    lines = [_cells([f"EFIX {role}" for role in ("eye", "duration", "x", "y", "trial")] + names)]
+    for number, trial in enumerate(tracked(trials, progress, "Reading trials")):
+        for image, fixations in groupby(trial.fixations, trial.image_under):
+            context = trial.variables | image
+            rest = _cells([number, *(context.get(name, "") for name in names)])
+            lines += [f"{cells}\t{rest}" for _, cells in fixations]
+    return "".join(lines)
+
+
+def _cells(values: list) -> str:
+    return "\t".join(re.sub('["\t]', " ", str(value)) for value in values) + "\n"

@@ -103,7 +103,7 @@ def _find_owners(
 
 def _sizes(stimuli: Sequence[Stimulus], owners: Array) -> Array:
     sizes = np.zeros((len(stimuli), 2))
-    for position in np.flatnonzero(np.bincount(owners)):
+    for position in np.flatnonzero(np.bincount(owners)).tolist():
         sizes[position] = stimuli[position].shape[::-1]
     return sizes[owners]
 

@@ -92,7 +92,7 @@ def parse_placement(text: str) -> Placement:
     return check_placement(_words(text) if any(map(str.isdigit, text)) else text.strip().lower())
 
 
-def check_placement(placement: Placement) -> Placement:
+def check_placement(placement: Placement | Sequence[str]) -> Placement:
     """Return a placement as a name or four floats, or say what is wrong with it."""
     if not isinstance(placement, str):
         return check_numbers(placement, 4, "A placement is a name, or left, top, width and height")
@@ -152,8 +152,7 @@ def _stated_box(known: Geometry) -> tuple[Array, Array]:
                 "or scaled. Give the screen's size, or the placement 'corner' if it was neither."
             )
         raise UnplacedError(
-            "Positions are on a {:g} × {:g} screen, but the image is {:g} × {:g}. {}".format(
-                *screen, *image, _ASK_PLACEMENT
-            )
+            f"Positions are on a {screen[0]:g} × {screen[1]:g} screen, "
+            f"but the image is {image[0]:g} × {image[1]:g}. {_ASK_PLACEMENT}"
         )
     return corner, shown

@@ -13,7 +13,7 @@ from bs4 import UnicodeDammit
 
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.limits import MAX_TABLE_BYTES, check_limit
-from napari_saliency.core.progress import Progress
+from napari_saliency.core.progress import Progress, interruptibly
 from napari_saliency.gaze.eyelink import asc_to_table, is_asc
 from napari_saliency.gaze.headings import Header, find_named, recognise
 from napari_saliency.gaze.names import listing
@@ -50,8 +50,12 @@ class Sheet:
         roles = self.header.positions | {"overflow": width}
         numbers = {at for role, at in roles.items() if decimal and role in NUMBERS}
         numbers -= {at for role, at in roles.items() if role not in NUMBERS}
-        body = b"".join(self.text.split(b"\n", above)[above:])
-        stream = io.BytesIO(self.delimiter.join(map(str, range(width + 1))).encode() + b"\n" + body)
+        start = 0
+        for _ in range(above):
+            start = self.text.find(b"\n", start) + 1 or len(self.text)
+        body = memoryview(self.text)[start:]
+        numbered = self.delimiter.join(map(str, range(width + 1))).encode()
+        stream = io.BytesIO(b"\n".join([numbered, body]))
         # Data Viewer leaves the quotation marks of a text bare; they would swallow rows.
         bare_quotes = self.delimiter == "\t" and _OPEN_QUOTE.search(body)
         chunks = []
@@ -85,7 +89,7 @@ def open_sheet(
     progress: Progress,
 ) -> Sheet:
     """Find the one table of fixations in a text file or a workbook."""
-    texts = _read_texts(path)
+    texts = interruptibly(lambda: _read_texts(path), progress, f"Opening {path.name}")
     if sheet is not None:
         if sheet not in texts:
             raise SaliencyError(f"There is no sheet {sheet!r}.")
@@ -120,7 +124,9 @@ def _read_texts(path: Path, most: int = -1) -> dict[str, bytes]:
     """Return each sheet as UTF-8 with plain line ends; a text file has one, named ''."""
     check_limit("The table", path.stat().st_size, MAX_TABLE_BYTES, "bytes", "Split it.")
     with path.open("rb") as file:
-        if file.read(4) in _WORKBOOKS:
+        if not (signature := file.read(4)):
+            return {}
+        if signature in _WORKBOOKS:
             return _read_workbook(path, None if most < 0 else 200)
         file.seek(0)
         text = UnicodeDammit(file.read(most), user_encodings=["utf-8", "cp1252"]).unicode_markup

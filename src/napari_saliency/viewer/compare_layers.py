@@ -1,9 +1,10 @@
 """Models and heatmap layers against fixations: their scores, and where they differ."""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -28,13 +29,12 @@ from napari_saliency.viewer.fixations_layers import Fixations, Gaze, stimulus_of
 from napari_saliency.viewer.placement import to_data
 from napari_saliency.viewer.results import remove_results
 from napari_saliency.viewer.source import Layers, Source
-from napari_saliency.viewer.styles import OVERLAY, SIGNED, show_colour_bar
+from napari_saliency.viewer.styles import OVERLAY, SIGNED, centred_limits, show_colour_bar
 from napari_saliency.vision.resample import resize
 
 BASELINE = "center"
 
-Rival = ModelLike | Image
-_DIFFERENCE_LIMIT = Model.display_range[1] / 2
+Rival: TypeAlias = ModelLike | Image
 
 
 def compare_with_gaze(
@@ -116,7 +116,9 @@ def gather_rivals(
 ) -> dict[str, ModelLike | Heatmap]:
     """Label what is to be compared, and locate the layers among it, on the GUI thread."""
     if not isinstance(models, Mapping):
-        several = [models] if isinstance(models, str | Path | Model | Image) else list(models)
+        several = (
+            [models] if isinstance(models, str | os.PathLike | Model | Image) else list(models)
+        )
         labels = (m.name if isinstance(m, Model | Image) else Path(m).stem for m in several)
         models = dict(zip(distinct(labels), several, strict=True))
     if not models:
@@ -149,6 +151,7 @@ class Comparison:
     def show(self) -> None:
         """Add or update the fixations and the differences, of which the first is visible."""
         source = self.gaze.source
+        limits = min(centred_limits(gap, least=1) for gap in self.gaps.values())
         for label, gap in self.gaps.items():
             short = label.removeprefix(f"{source.name}: ")
             self.differences[label] = source.show(
@@ -157,13 +160,16 @@ class Comparison:
                 source.only_in_view(gap),
                 name=f"{source.name}: {short} − people ({Model.units})",
                 style={"colormap": SIGNED, "interpolation2d": "linear", **OVERLAY},
-                contrast_limits=(-_DIFFERENCE_LIMIT, _DIFFERENCE_LIMIT),
+                contrast_limits=limits,
                 visible=not self.differences,
             )
             show_colour_bar(self.differences[label])
         remove_results(source.viewer, source.layer, "difference", list(self.differences.values()))
         self.gaze_layers = self.gaze.show()
-        self.gaze_layers[0].visible = False
+        human, *marks = self.gaze_layers
+        human.visible = False
+        layers = source.viewer.layers
+        layers.move_multiple(map(layers.index, marks), len(layers))
 
 
 def compare(

@@ -1,6 +1,7 @@
 """A comparison's scores and ROC curves, for a dock."""
 
 import io
+from typing import Any
 
 import numpy as np
 from qtpy.QtCore import Qt
@@ -40,15 +41,18 @@ def draw_curves(evaluation: Evaluation) -> dict[str, bytes]:
 
 
 class ScoresView(QWidget):
-    """A table with a column for each model, above a tab for each kind of ROC."""
+    """A table with a column for each model, some buttons, and a tab for each kind of ROC."""
 
-    def __init__(self) -> None:
+    def __init__(self, buttons: QWidget) -> None:
         super().__init__()
-        self.table, self.curves = QTableWidget(), QTabWidget()
+        self.table: Any = QTableWidget()
+        self.curves = QTabWidget()
         self.table.setToolTip(_TOOLTIP)
         self.table.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
-        self.table.verticalHeader().setDefaultSectionSize(_ROW_HEIGHT)
-        header = self.table.horizontalHeader()
+        rows, header = self.table.verticalHeader(), self.table.horizontalHeader()
+        assert rows is not None
+        assert header is not None
+        rows.setDefaultSectionSize(_ROW_HEIGHT)
         header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         header.setStretchLastSection(True)
         header.setTextElideMode(Qt.TextElideMode.ElideMiddle)
@@ -56,6 +60,7 @@ class ScoresView(QWidget):
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
         column.addWidget(self.table)
+        column.addWidget(buttons)
         column.addWidget(self.curves)
 
     def show_scores(self, evaluation: Evaluation, curves: dict[str, bytes]) -> None:
@@ -84,3 +89,5 @@ class ScoresView(QWidget):
             page.setAlignment(Qt.AlignmentFlag.AlignCenter)
             self.curves.addTab(page, metric)
         self.show()
+        # A form keeps the size that a row had while hidden, unless it is told.
+        self.setMinimumHeight(table.height() + self.curves.sizeHint().height() + 2 * _ROW_HEIGHT)

@@ -3,14 +3,13 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 from magicgui.widgets import ComboBox
 from napari.components import ViewerModel
 from napari.layers import Image
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QFileDialog, QListWidget, QListWidgetItem
+from qtpy.QtWidgets import QFileDialog
 
 from napari_saliency.analysis.at_fixations import saliency_at_fixations
 from napari_saliency.analysis.evaluation import evaluate
@@ -24,13 +23,13 @@ from napari_saliency.gaze.names import counted
 from napari_saliency.models.registry import load_model
 from napari_saliency.viewer.base import TaskWidget, side_by_side
 from napari_saliency.viewer.compare_layers import (
-    BASELINE,
     Comparison,
     Heatmap,
     compare,
     gather_rivals,
     with_baseline,
 )
+from napari_saliency.viewer.compare_rivals import RivalList
 from napari_saliency.viewer.compare_scores import ScoresView, draw_curves
 from napari_saliency.viewer.controls import (
     MODEL_FILES,
@@ -39,12 +38,10 @@ from napari_saliency.viewer.controls import (
     SourceChooser,
     ask_open_path,
     ask_save_path,
-    model_for,
-    model_labels,
 )
 from napari_saliency.viewer.fixations_control import FixationsControl, PathEdit
 from napari_saliency.viewer.fixations_layers import Gaze, stimulus_of
-from napari_saliency.viewer.results import is_picture, remove_results
+from napari_saliency.viewer.results import remove_results
 from napari_saliency.viewer.session import SESSION
 from napari_saliency.viewer.source import Source
 
@@ -55,49 +52,6 @@ class Scores(NamedTuple):
     evaluation: Evaluation
     curves: dict[str, bytes]
     at_fixations: Callable[..., pd.DataFrame]
-
-
-class RivalList(QListWidget):
-    """The models and the heatmap layers, each with a tick box."""
-
-    def __init__(self, viewer: ViewerModel) -> None:
-        super().__init__()
-        self._viewer, self._entries = viewer, list[str | Image]()
-        self.setToolTip("Tick what to score. The centre baseline and the observers always are.")
-        self.setFixedHeight(96)
-        events = viewer.layers.events
-        for event in (events.inserted, events.removed, events.renamed, SESSION.changed):
-            event.connect(self.refresh)
-        self.refresh()
-        self.tick("fast")
-
-    def refresh(self, _: object = None) -> None:
-        """List what there is now, keeping the ticks."""
-        ticked = self._ticked()
-        layers = [layer for layer in reversed(self._viewer.layers) if _is_heatmap(layer)]
-        self._entries = [*(label for label in model_labels() if label != BASELINE), *layers]
-        self.clear()
-        for entry in self._entries:
-            self.addItem(
-                QListWidgetItem(entry if isinstance(entry, str) else f"Layer {entry.name}")
-            )
-            self.tick(entry, entry in ticked)
-
-    def tick(self, entry: str | Image, on: bool = True) -> None:
-        """Choose a model by its label, or a layer."""
-        state = Qt.CheckState.Checked if on else Qt.CheckState.Unchecked
-        self.item(self._entries.index(entry)).setCheckState(state)
-
-    def chosen(self) -> dict[str, Any]:
-        """Return the ticked models and layers by label."""
-        ticked = self._ticked()
-        models = {label: model_for(label) for label in ticked if isinstance(label, str)}
-        layers = [layer for layer in ticked if not isinstance(layer, str)]
-        return models | {one.name + " (layer)" * (one.name in models): one for one in layers}
-
-    def _ticked(self) -> list[str | Image]:
-        states = (self.item(row).checkState() for row in range(self.count()))
-        return [e for e, s in zip(self._entries, states, strict=True) if s == Qt.CheckState.Checked]
 
 
 class CompareWidget(TaskWidget):
@@ -133,14 +87,14 @@ class CompareWidget(TaskWidget):
             below=True,
         )
         self.shown = LayerSwitch(self)
-        self.results = self.add(ScoresView(), below=True)
         self.save_button = self.button(
             "Save scores…", "Write the scores and the ROC plot into a folder.", self._save_scores
         )
         self.export_button = self.button(
             "At fixations…", "Write each model's saliency at each fixation, as CSV.", self._export
         )
-        self.results.layout().insertWidget(1, side_by_side(self.save_button, self.export_button))
+        saving = side_by_side(self.save_button, self.export_button)
+        self.results = self.add(ScoresView(saving), below=True)
         self.results.hide()
         self.set_visible(self.observer, False)
         self.observer.changed.connect(self._show_observer)
@@ -263,8 +217,3 @@ class CompareWidget(TaskWidget):
     def _export(self) -> None:
         if path := ask_save_path(self, "Save the table", "at-fixations.csv", "Tables (*.csv)"):
             self.export(path)
-
-
-def _is_heatmap(layer: Any) -> bool:
-    """Accept this plugin's heatmaps, and grey images from elsewhere."""
-    return "saliency" in layer.metadata or (is_picture(layer) and not layer.rgb)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -21,20 +21,18 @@ from napari_saliency.gaze.read import read_fixations, read_paired
 from napari_saliency.gaze.stimulus import Stimulus
 from napari_saliency.models.base import Model
 from napari_saliency.stacks.axes import ChannelAxis
-from napari_saliency.viewer.fixations_style import (
-    POINTS_STYLE,
-    SCANPATH_STYLE,
-    observer_colours,
-    points_look,
-    scanpaths,
-)
+from napari_saliency.viewer.fixations_style import Marks, marks, observer_colours
+from napari_saliency.viewer.results import find_result
 from napari_saliency.viewer.source import Layers, Source
 from napari_saliency.viewer.styles import HEATMAP, OVERLAY, show_colour_bar
 from napari_saliency.vision.files import IMAGE_SUFFIXES
 
-Fixations = PathLike | Iterable[PathLike] | pd.DataFrame
+Fixations: TypeAlias = PathLike | Iterable[PathLike] | pd.DataFrame
 
 HUMAN_MAP = "human map"
+
+_POINTS_ADDED_QUICKLY = 10_000
+"""napari grows a Points layer one point at a time; past this, a new layer is far quicker."""
 
 
 def add_fixations(
@@ -162,23 +160,20 @@ class Gaze:
         inside = self.points[on_image(self.points, shape)]
         return density_map(inside, shape, self.degree, self.source.shape)
 
-    def marks(self) -> list[tuple[str, str, Array, dict[str, Any], dict[str, Any]]]:
-        """Return the role, kind, data, style and other arguments of the scanpaths and points."""
-        coordinates = self.source.coordinates(self.points)
-        lines, line_look = scanpaths(self.rows, coordinates, self.colours, self.degree)
-        point_look = points_look(self.rows, self.colours, self.degree)
-        return [
-            ("scanpaths", "vectors", lines, SCANPATH_STYLE, line_look),
-            ("fixations", "points", coordinates, POINTS_STYLE, point_look),
-        ]
+    def marks(self) -> list[Marks]:
+        """Return the scanpaths and the points, in the source's coordinates."""
+        return marks(self.rows, self.source.coordinates(self.points), self.colours, self.degree)
 
     def show(self) -> list[Layer]:
         """Add or update the human map, the scanpaths and the points."""
-        source, marks = self.source, self.marks()
+        source, found = self.source, self.marks()
         # The same marks from File > Open give way to ones that a rerun can update.
         for layer in [one for one in source.viewer.layers if "fixations" in one.metadata]:
-            if any(np.array_equal(layer.data, data) for _, _, data, *_ in marks):
+            if any(np.array_equal(layer.data, one.data) for one in found):
                 source.viewer.layers.remove(layer)
+        points = find_result(source.viewer, source.layer, "fixations")
+        if points is not None and len(self.rows) > len(points.data) + _POINTS_ADDED_QUICKLY:
+            source.viewer.layers.remove(points)
         human: Image = source.show(
             HUMAN_MAP,
             "image",
@@ -190,6 +185,6 @@ class Gaze:
         show_colour_bar(human)
         shown = [
             source.show(role, kind, data, name=f"{source.name}: {role}", style=style, **look)
-            for role, kind, data, style, look in marks
+            for role, kind, data, style, look in found
         ]
         return [human, *shown]

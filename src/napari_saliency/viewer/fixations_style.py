@@ -1,6 +1,6 @@
 """How fixations and scanpaths look: one colour an observer, and area by duration."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,12 +9,19 @@ from matplotlib.colors import hsv_to_rgb
 from napari_saliency.core.types import Array
 from napari_saliency.viewer.styles import OVERLAY
 
-POINTS_STYLE = {**OVERLAY, "opacity": 1, "border_width": 0.08}
-SCANPATH_STYLE = {**OVERLAY, "opacity": 0.6, "vector_style": "line"}
-
 _USUAL_MS = 250
 _USUAL_DEGREES = 0.5
 _GOLDEN_TURN = 0.381966
+
+
+class Marks(NamedTuple):
+    """A layer to be: ``style`` is for a new one only, and ``look`` follows its data."""
+
+    role: str
+    kind: str
+    data: Array
+    style: dict[str, Any]
+    look: dict[str, Any]
 
 
 def observer_colours(subjects: pd.Series) -> Array:
@@ -25,33 +32,34 @@ def observer_colours(subjects: pd.Series) -> Array:
     return np.column_stack([rgb, np.ones_like(hues)]).astype(np.float32)[codes]
 
 
-def points_look(rows: pd.DataFrame, colours: Array, degree: float) -> dict[str, Any]:
-    """Return the arguments of a Points layer; ``degree`` is one degree in its coordinates."""
+def marks(rows: pd.DataFrame, coordinates: Array, colours: Array, degree: float) -> list[Marks]:
+    """Return the scanpaths and the points; ``degree`` is one degree in the ``coordinates``."""
+    return [make(rows, coordinates, colours, degree) for make in (_scanpaths, _points)]
+
+
+def _points(rows: pd.DataFrame, coordinates: Array, colours: Array, degree: float) -> Marks:
     relative = (rows["duration_ms"].fillna(_USUAL_MS) / _USUAL_MS).clip(0.1, 25)
-    return {
+    look = {
         "features": rows.reset_index(drop=True),
         "size": np.sqrt(relative.to_numpy()) * _USUAL_DEGREES * degree,
         "face_color": colours * np.array([1, 1, 1, 0.5], np.float32),
         "border_color": colours,
     }
+    style = {**OVERLAY, "opacity": 1, "border_width": 0.08}
+    return Marks("fixations", "points", coordinates, style, look)
 
 
-def scanpaths(
-    rows: pd.DataFrame, coordinates: Array, colours: Array, degree: float
-) -> tuple[Array, dict[str, Any]]:
-    """Return a Vectors layer's data and arguments: a line to each observer's next fixation.
-
-    Notes
-    -----
-    napari draws Vectors about ten times as fast as the same lines as Shapes.
-    """
+def _scanpaths(rows: pd.DataFrame, coordinates: Array, colours: Array, degree: float) -> Marks:
+    """Join each observer's fixations with Vectors, which napari draws far faster than Shapes."""
     paths = rows.groupby(["image", "subject"], sort=False, dropna=False).ngroup().to_numpy()
     order = np.argsort(paths, kind="stable")
     joined = paths[order[:-1]] == paths[order[1:]]
     starts, ends = order[:-1][joined], order[1:][joined]
     vectors = np.stack([coordinates[starts], coordinates[ends] - coordinates[starts]], axis=1)
-    return vectors, {
+    look = {
         "features": rows[["subject"]].iloc[starts].reset_index(drop=True),
         "edge_color": colours[starts] if len(starts) else "white",
         "edge_width": degree / 20,
     }
+    style = {**OVERLAY, "opacity": 0.7, "vector_style": "line"}
+    return Marks("scanpaths", "vectors", vectors, style, look)

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import napari
 import numpy as np
+import pandas as pd
+from napari.layers import Image
 from napari.utils.notifications import show_info
 
 from napari_saliency.core.errors import SaliencyError
@@ -14,20 +16,11 @@ from napari_saliency.gaze.screen import UnplacedError
 from napari_saliency.gaze.sheets import peek
 from napari_saliency.gaze.vendors import PLAIN
 from napari_saliency.viewer.fixations_layers import Gaze, stimulus_of
-from napari_saliency.viewer.fixations_style import (
-    POINTS_STYLE,
-    SCANPATH_STYLE,
-    observer_colours,
-    points_look,
-    scanpaths,
-)
+from napari_saliency.viewer.fixations_style import Marks, marks, observer_colours
 from napari_saliency.viewer.placement import placement
 from napari_saliency.viewer.results import is_picture
 from napari_saliency.viewer.source import Source
 from napari_saliency.vision.geometry import VIEW_DEGREES
-
-if TYPE_CHECKING:
-    from napari.layers import Image
 
 LayerData = tuple[Any, dict[str, Any], str]
 
@@ -57,19 +50,9 @@ def read_layers(path: str | list[str]) -> list[LayerData]:
             return _over_image(Source.of(viewer, layer), path)
         except SaliencyError as error:
             why = f"They were not put on {layer.name}: {error} {_ADVICE}"
-    try:
-        rows, units = read_fixations(path, log=False), ""
-    except UnplacedError:
-        unit_square = {"image_size": (1, 1), "screen": (1, 1), "placement": "stretch"}
-        rows = read_fixations(path, units="normalized", **unit_square, log=False)
-        rows.attrs["notes"], units = (
-            [f"Positions run from 0 to 1. {'' if why else _ADVICE}"],
-            " (0 to 1)",
-        )
-    if "screen" in rows.attrs:
-        units = " (on the screen)"
-    show_info(" ".join([f"Read {len(rows):,} fixations.", *rows.attrs["notes"], why]).strip())
-
+    rows, units = _read_unplaced(path)
+    advice = why or (_ADVICE if units else "")
+    show_info(" ".join([f"Read {len(rows):,} fixations{units}.", *rows.attrs["notes"], advice]))
     coordinates = rows[["y", "x"]].to_numpy()
     degree = (np.percentile(np.abs(coordinates), 99) or 1) / VIEW_DEGREES
     frames, images = rows["image"].factorize()
@@ -77,24 +60,22 @@ def read_layers(path: str | list[str]) -> list[LayerData]:
     if len(images) > 1:
         coordinates = np.column_stack([frames, coordinates])
         where = {"axis_labels": ("image", "y", "x")}
-    colours, name = observer_colours(rows["subject"]), Path(np.ravel(path)[0]).stem
-    lines, line_look = scanpaths(rows, coordinates, colours, degree)
-    point_look = points_look(rows, colours, degree) | {"metadata": {"fixations": path}}
-    return [
-        (
-            lines,
-            {"name": f"{name}: scanpaths{units}", **SCANPATH_STYLE, **line_look, **where},
-            "vectors",
-        ),
-        (
-            coordinates,
-            {"name": f"{name}: fixations{units}", **POINTS_STYLE, **point_look, **where},
-            "points",
-        ),
-    ]
+    found = marks(rows, coordinates, observer_colours(rows["subject"]), degree)
+    return _layer_data(found, path, Path(np.ravel(path)[0]).stem, units, where)
 
 
-def _picture_in_use(viewer: napari.Viewer) -> "Image | None":
+def _read_unplaced(path: str | list[str]) -> tuple[pd.DataFrame, str]:
+    """Read positions as the file has them, and say what they are if not an image's pixels."""
+    try:
+        rows = read_fixations(path, log=False)
+        return rows, " (on the screen)" if "screen" in rows.attrs else ""
+    except UnplacedError:
+        # On a screen of one pixel, fractions stay as they are.
+        rows = read_fixations(path, units="normalized", screen=(1, 1), log=False)
+        return rows, " (0 to 1)"
+
+
+def _picture_in_use(viewer: napari.Viewer) -> Image | None:
     """Return the selected picture, or the only one."""
     pictures = [layer for layer in viewer.layers if is_picture(layer)]
     chosen = [layer for layer in pictures if layer in viewer.layers.selection] or pictures
@@ -104,9 +85,16 @@ def _picture_in_use(viewer: napari.Viewer) -> "Image | None":
 def _over_image(source: Source, path: str | list[str]) -> list[LayerData]:
     gaze = Gaze.read(source, stimulus_of(source), path, {})
     show_info(f"On {source.name}: {gaze.summary}")
-    layers = []
-    for role, kind, data, style, look in gaze.marks():
-        where = placement(source.layer, skip=source.layer.ndim - data.shape[-1])
-        named = {"name": f"{source.name}: {role}", "metadata": {"fixations": path}}
-        layers.append((data, {**named, **style, **look, **where}, kind))
-    return layers
+    found = gaze.marks()
+    where = placement(source.layer, skip=source.layer.ndim - found[0].data.shape[-1])
+    return _layer_data(found, path, source.name, "", where)
+
+
+def _layer_data(
+    found: list[Marks], path: str | list[str], name: str, units: str, where: dict[str, Any]
+) -> list[LayerData]:
+    common = {"metadata": {"fixations": path}, **where}
+    return [
+        (m.data, {"name": f"{name}: {m.role}{units}", **m.style, **m.look, **common}, m.kind)
+        for m in found
+    ]
