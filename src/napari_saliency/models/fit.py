@@ -11,6 +11,7 @@ from napari_saliency.core.types import Array
 from napari_saliency.gaze.stimulus import Stimulus
 from napari_saliency.models import sampling
 from napari_saliency.models.calibration import Scored, calibrate
+from napari_saliency.models.features.center import CENTER_GROUP
 from napari_saliency.models.features.sets import FeatureSet
 from napari_saliency.models.model_file import ModelFile, Svm
 from napari_saliency.models.scoring import Scorer
@@ -21,6 +22,7 @@ _EXAMPLES = 160_000  # In all; more cost memory and add nothing.
 _MOST_PER_CLASS = 400  # In one image.
 _IMAGE_WEIGHT = 10  # Of one image's positives together, and of its negatives: the paper's count.
 _CALIBRATION_IMAGES = 150
+_CENTER_SCALE = 5.0
 
 
 class Examples(NamedTuple):
@@ -69,13 +71,13 @@ def fit_model(
         )
         if index in aside:
             kept.append((blocks, span, sampling.positions(stimulus.points, stimulus.shape)))
-    svm = fit_svm(seen or unseen, features.cost, progress)
+    svm = fit_svm(seen or unseen, features, progress)
     scorer = Scorer(features, svm)
     scored = [Scored(*scorer.scores(blocks), span, fixated) for blocks, span, fixated in kept]
     kept.clear()
     calibration = calibrate(scored, progress)
     if seen:
-        svm = fit_svm(seen + unseen, features.cost, progress)
+        svm = fit_svm(seen + unseen, features, progress)
     trained_on = {
         "images": len(stimuli),
         "fixations": sum(len(stimulus.points) for stimulus in stimuli),
@@ -92,7 +94,7 @@ def fit_model(
     return SvmModel(file)
 
 
-def fit_svm(groups: Sequence[Examples], cost: float, progress: Progress = silent) -> Svm:
+def fit_svm(groups: Sequence[Examples], features: FeatureSet, progress: Progress = silent) -> Svm:
     """Standardise the features and fit liblinear's L2-regularised, squared-hinge SVM."""
     groups = [group for group in groups if len(group.vectors)]
     if len({group.positive for group in groups}) < 2:
@@ -106,13 +108,18 @@ def fit_svm(groups: Sequence[Examples], cost: float, progress: Progress = silent
     deviations = np.sqrt(np.einsum("ij,ij->j", vectors, vectors) / len(vectors))
     # A feature that barely varies here, such as colour in grey images, must get no weight.
     deviations[deviations < 1e-3] = 1
-    vectors /= deviations
+    # Enlarged, the centre's features are all but free of the penalty on weights. Otherwise the
+    # SVM would spread the prior over any content features that betray their position.
+    enlarged = np.array(
+        [_CENTER_SCALE if f.group == CENTER_GROUP else 1 for f in features.features()]
+    )
+    vectors *= enlarged / deviations
 
     def solve() -> tuple[Array, float]:
         from sklearn.svm import LinearSVC
 
-        svm = LinearSVC(C=cost, dual=False, tol=1e-3).fit(vectors, labels, weights)
-        return svm.coef_[0], float(svm.intercept_[0])
+        svm = LinearSVC(C=features.cost, dual=False, tol=1e-3).fit(vectors, labels, weights)
+        return svm.coef_[0] * enlarged, float(svm.intercept_[0])
 
     coefficients, bias = interruptibly(solve, progress, "Fitting the SVM")
     return Svm(

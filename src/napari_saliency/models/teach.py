@@ -61,7 +61,7 @@ class Teacher:
     def __init__(
         self, features: str | FeatureSet = "fast", viewing: Viewing = DEFAULT_VIEWING
     ) -> None:
-        self.features = feature_set(features).model_copy(update={"center": False})
+        self.features = feature_set(features).model_copy(update={"center": False, "cost": _COST})
         self.viewing = viewing
         self._lessons: dict[Hashable, _Lesson] = {}
         self._model: SvmModel | None = None
@@ -128,7 +128,7 @@ class Teacher:
         file = ModelFile(
             name=f"{self.features.name} (taught)",
             features=self.features,
-            svm=fit_svm(groups, _COST, progress),
+            svm=fit_svm(groups, self.features, progress),
             calibration=_CALIBRATION,
             trained_on={
                 "images": len(taught),

@@ -46,13 +46,18 @@ class Pyramid:
         """Lay the subbands out in one array, as in the paper's Figure 2.
 
         A row holds one scale's four orientations, and the low-pass band comes last.
-        Each row is scaled to -1 to 1, and the background is 0.
+        Each row is scaled to -1 to 1, on a background of -1.
         """
-        rows = [np.hstack(list(bands)) for bands in self.bands]
-        rows.append(self.lowpass - self.lowpass.mean())
+        gap = self.bands[0].shape[2] // 32 + 1
+        rows = []
+        for bands in *self.bands, (self.lowpass - self.lowpass.mean())[None]:
+            scaled = bands / (np.abs(bands).max() or 1)
+            rows.append(np.hstack(np.pad(scaled, ((0, 0), (0, gap), (0, gap)), constant_values=-1)))
         width = rows[0].shape[1]
-        scaled = (row / (np.abs(row).max() or 1) for row in rows)
-        return np.vstack([np.pad(row, ((0, 0), (0, width - row.shape[1]))) for row in scaled])
+        rows = [
+            np.pad(row, ((0, 0), (0, width - row.shape[1])), constant_values=-1) for row in rows
+        ]
+        return np.vstack(rows)[:-gap, :-gap]
 
 
 def steerable_pyramid(

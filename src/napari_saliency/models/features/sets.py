@@ -11,6 +11,7 @@ from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.limits import MAX_VIEWS, check_limit
 from napari_saliency.core.progress import Progress, silent
 from napari_saliency.core.types import Array, Shape
+from napari_saliency.models.features.backbone import Backbone
 from napari_saliency.models.features.center import CENTER_FEATURES, center_maps
 from napari_saliency.models.features.colour import Colour
 from napari_saliency.models.features.extractor import Extractor, Feature, Record
@@ -21,7 +22,7 @@ from napari_saliency.vision.geometry import VIEW_DEGREES, Span, Viewing, fit_vie
 from napari_saliency.vision.image import check_image, prepare
 from napari_saliency.vision.resample import resize
 
-AnyExtractor = Annotated[Subbands | Colour | Filters, Field(discriminator="kind")]
+AnyExtractor = Annotated[Subbands | Colour | Filters | Backbone, Field(discriminator="kind")]
 
 
 class FeatureSet(Record):
@@ -129,6 +130,9 @@ def _paper(name: str, channels: tuple[Channel, ...]) -> FeatureSet:
 _FAST = (Subbands(view_pixels=64), Colour(view_pixels=64), Filters(view_pixels=256))
 _SETS = [
     FeatureSet(name="fast", extractors=_FAST, center=True, cost=0.002),
+    FeatureSet(
+        name="deep", extractors=(*_FAST, Backbone(view_pixels=336)), center=True, cost=0.0005
+    ),
     _paper("buzatu", CHANNELS),
     *(_paper(f"buzatu-{name.lower()}", (name,)) for name in CHANNELS),
 ]

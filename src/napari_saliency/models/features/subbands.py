@@ -17,11 +17,12 @@ from napari_saliency.vision.smoothing import blur, view_mean
 CHANNEL_NAMES = {"I": "Luminance", "RG": "Red-green", "BY": "Blue-yellow"}
 
 _BLUR = 2.0  # Samples of the subband itself.
+_KNEE = 0.3  # Energy above this share of the mean is compressed.
 _FAINT = 2e-4  # Added to each mean, so that rounding noise in a blank image is not stretched.
 
 
 class Subbands(Extractor):
-    """Thirteen maps a channel: a subband's absolute value, blurred and divided by its mean."""
+    """Thirteen maps a channel: the log of a subband's blurred absolute value over its mean."""
 
     kind: Literal["subbands"] = "subbands"
     channels: tuple[Channel, ...] = Field(CHANNELS, min_length=1, max_length=3)
@@ -51,5 +52,5 @@ class Subbands(Extractor):
             rows, columns = levels[max(level, 1)].shape[-2:]
             energy = blur(np.abs(bands), _BLUR, (rows, columns))
             energy /= view_mean(energy, span) + _FAINT * 4**level * gains[:, None, None, None]
-            blocks.append(energy.reshape(-1, rows, columns))
+            blocks.append(np.log(energy + _KNEE).reshape(-1, rows, columns))
         return blocks

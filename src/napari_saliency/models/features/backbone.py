@@ -1,0 +1,93 @@
+"""Patch features of a pretrained vision transformer."""
+
+from collections.abc import Sequence
+from itertools import product
+from typing import Literal
+
+import numpy as np
+
+from napari_saliency.core.progress import Progress
+from napari_saliency.core.types import Array
+from napari_saliency.models.features import dinov2
+from napari_saliency.models.features.dinov2 import PATCH, WIDTH
+from napari_saliency.models.features.extractor import Extractor, Feature
+from napari_saliency.models.features.kernels import convolve, read_layers
+from napari_saliency.vision.geometry import Span
+
+_GPU_BATCH = 16
+
+
+class Backbone(Extractor):
+    """DINOv2's eighth layer, and filters learned over its layers 6, 8 and 10.
+
+    Every patch attends to all the others, so an image larger than one view is taken in
+    overlapping windows of one view each.
+    """
+
+    kind: Literal["backbone"] = "backbone"
+    name: Literal["facebook/dinov2-small"] = "facebook/dinov2-small"
+    kernels: Literal["read-out-1"] = "read-out-1"
+
+    @property
+    def multiple(self) -> int:
+        """One patch."""
+        return PATCH
+
+    @property
+    def period(self) -> int:
+        """The step between windows."""
+        return self.view_pixels // PATCH * 3 // 4 * PATCH
+
+    @property
+    def batch_size(self) -> int:
+        """Several frames on a GPU; a CPU gains nothing from batches."""
+        return _GPU_BATCH if dinov2.has_gpu() else 1
+
+    def features(self) -> list[Feature]:
+        """Describe the maps."""
+        learned = len(read_layers(self.kernels)[-1][1])
+        names = [f"patch feature {index + 1}" for index in range(WIDTH)]
+        names += [f"object filter {index + 1}" for index in range(learned)]
+        return [Feature(name, "Backbone") for name in names]
+
+    def load(self, progress: Progress) -> None:
+        """Download and read the network."""
+        dinov2.load_network(self.name, progress)
+
+    def extract(self, rgb: Array, span: Span, progress: Progress) -> list[Array]:
+        """Return one block, with a value per patch."""
+        return self.extract_batch([rgb], span, progress)[0]
+
+    def extract_batch(
+        self, frames: Sequence[Array], span: Span, progress: Progress
+    ) -> list[list[Array]]:
+        """Return one block a frame."""
+        network = dinov2.load_network(self.name, progress)
+        grid = [side // PATCH for side in frames[0].shape[:2]]
+        windows = list(product(range(len(frames)), *map(self._windows, grid)))
+        totals = np.zeros((len(frames), *grid, len(self.features())), np.float32)
+        weights = np.zeros((len(frames), *grid, 1), np.float32)
+        for start in range(0, len(windows), self.batch_size):
+            progress(start, len(windows), "Computing features")
+            batch = windows[start : start + self.batch_size]
+            pixels = np.array(
+                [frames[i][_pixels(rows), _pixels(columns)] for i, rows, columns in batch]
+            )
+            for window, patches in zip(batch, dinov2.patch_features(network, pixels), strict=True):
+                learned = patches
+                for layer in read_layers(self.kernels):
+                    learned = np.maximum(convolve(learned, *layer), 0)
+                weight = np.outer(*(np.bartlett(side + 2)[1:-1] for side in patches.shape[:2]))
+                weight = weight.astype(np.float32)[..., None]
+                totals[window] += weight * np.dstack([patches[..., WIDTH : 2 * WIDTH], learned])
+                weights[window] += weight
+        return [[maps.transpose(2, 0, 1)] for maps in totals / weights]
+
+    def _windows(self, patches: int) -> list[slice]:
+        size = min(patches, self.view_pixels // PATCH)
+        starts = *range(0, patches - size, self.period // PATCH), patches - size
+        return [slice(start, start + size) for start in starts]
+
+
+def _pixels(patches: slice) -> slice:
+    return slice(patches.start * PATCH, patches.stop * PATCH)

@@ -1,0 +1,1 @@
+"""Scripts that rebuild the weights which ship with the package."""
