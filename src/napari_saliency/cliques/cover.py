@@ -1,79 +1,29 @@
-"""Covering one region with cliques, and scoring how well they match each node."""
+"""Covering one region with cliques."""
 
 import numpy as np
 
-from napari_saliency.cliques.grow import (
-    Graph,
-    compiled,
-    entry_point,
-    grow,
-    has_direction,
-    likeness,
-    rigidity,
-    squared_distance,
-)
-from napari_saliency.cliques.propose import propose, size_agreement
+from napari_saliency.cliques.grow import Graph, compiled, entry_point, grow, has_direction
+from napari_saliency.cliques.propose import propose
+from napari_saliency.cliques.score import LEAST_SHARE, NEIGHBOURHOOD, closeness, score_clique
 from napari_saliency.core.types import Array
 
-P = np.array([0.36, 0.35, 0.8, 0.25, 0.55, 0.03])
+_TOLERANCE = 0.03
+"""A score this near to 1, or a gain this small, is not worth another clique."""
 
 
 @compiled
-def _closeness(table: Array, first: int, second: int, reach: float) -> float:
-    fall = max(1 - squared_distance(table, first, second) / (reach * reach), 0.0)
-    return fall * fall
+def _choose_shifts(graph: Graph, starts: Array, region: int, others: Array, shifts: Array) -> float:
+    """Fill the rows of ``shifts`` whose cliques match some node best; mark the rest NaN.
 
-
-@compiled
-def _ramp(value: float, low: float, high: float) -> float:
-    return min(max((value - low) / (high - low), 0.0), 1.0)
-
-
-@compiled
-def score_clique(
-    graph: Graph, clique: Array, shift: Array, first: int, scores: Array, P: Array
-) -> float:
-    """Fill ``scores`` with how well a clique matches around each node of its region."""
-    table, count = graph.table, len(scores)
-    fits, share = np.empty(count), 0.0
-    for index in range(count):
-        fits[index] = 0.0
-    for member in range(clique.shape[1]):
-        node, partner = clique[0, member], clique[1, member]
-        if first <= node < first + count:
-            fit = likeness(table, node, partner, graph.delta, graph.epsilon1)
-            fit *= rigidity(table, node, partner, shift[0], shift[1])
-            fits[node - first] = fit * size_agreement(table, node, partner)
-            share += fits[node - first] / count
-    for index in range(count):
-        if not has_direction(table, first):
-            scores[index] = fits[index]
-            continue
-        if share <= P[3]:
-            scores[index] = 0.0
-            continue
-        matched, total = 0.0, 0.0
-        for other in range(count):
-            weight = _closeness(table, first + index, first + other, P[0] * graph.radius)
-            matched += weight * fits[other]
-            total += weight
-        scores[index] = _ramp(matched / total, P[1], P[2]) * _ramp(share, P[3], P[4])
-    return share
-
-
-@compiled
-def _choose_shifts(
-    graph: Graph, starts: Array, region: int, others: Array, shifts: Array, P: Array
-) -> float:
-    """Fill the rows of ``shifts`` whose cliques match some node best; leave the rest NaN.
-
-    Each attempt starts from the node that is worst matched so far, and looks in one
-    row of ``others``. Returns the share of those regions that hold a twin.
+    Each attempt starts from the node that is worst matched and least tried so far, and
+    looks in one row of ``others``. Returns the share of those regions that hold a twin.
     """
     first, last = starts[region], starts[region + 1]
     count = last - first
     work = np.zeros((5, count))
     matched, owners, tried, weights, scores = work[0], work[1], work[2], work[3], work[4]
+    # Colour changes slowly, so a few places in each patch are enough to try.
+    every = 1 if has_direction(graph.table, first) else max(count // 9, 1)
     twins = 0.0
     for attempt in range(len(others)):
         seed, worst = count // 2, 1.0
@@ -81,27 +31,25 @@ def _choose_shifts(
             worst = min(worst, matched[index])
             if matched[index] + tried[index] < matched[seed] + tried[seed]:
                 seed = index
-        if worst > 0.97:
+        if worst > 1 - _TOLERANCE:
             break
+        seed += first
         for index in range(count):
-            closeness = _closeness(graph.table, first + seed, first + index, P[0] * graph.radius)
-            weights[index] = 1 + (6 * closeness if attempt else 0)
-            tried[index] += 0.15 * closeness * closeness
+            near = closeness(graph.table, seed, first + index, NEIGHBOURHOOD * graph.radius)
+            # The first attempt fits the whole region; later ones favour what is left.
+            weights[index] = 1 + (6 * near if attempt else 0)
+            tried[index] += 0.15 * near * near
         shift = shifts[attempt]
-        share, support = propose(
-            graph, starts, others[attempt], first, weights, first + seed, shift
-        )
+        share, support = propose(graph, starts, others[attempt], every, first, weights, seed, shift)
         twins = max(twins, support)
-        if share < 0.25:
+        if share < LEAST_SHARE:
             continue
-        score_clique(
-            graph, grow(graph, first, last, shift, np.bool_(False)), shift, first, scores, P
-        )
+        score_clique(graph, grow(graph, first, last, shift, np.bool_(False)), shift, first, scores)
         gain = 0.0
         for index in range(count):
             gain = max(gain, scores[index] - matched[index])
         for index in range(count):
-            if gain > P[5] and scores[index] > matched[index]:
+            if gain > _TOLERANCE and scores[index] > matched[index]:
                 matched[index], owners[index] = scores[index], attempt + 1
     for attempt in range(len(others)):
         useful = False
@@ -114,19 +62,23 @@ def _choose_shifts(
 
 @entry_point
 def cover_region(
-    graph: Graph, starts: Array, region: int, others: Array, min_size: int, matched: Array, P: Array
+    graph: Graph, starts: Array, region: int, others: Array, min_size: int, matched: Array
 ) -> tuple[list[tuple[Array, float]], float]:
-    """Find a region's maximal cliques, and raise ``matched`` at its nodes to their scores."""
+    """Find a region's maximal cliques, and raise ``matched`` at its nodes to their scores.
+
+    Region k holds the nodes from ``starts[k]`` to ``starts[k + 1]``. Returns each clique
+    with its share of the region, and the share of ``others`` that hold a twin.
+    """
     first, last = starts[region], starts[region + 1]
     shifts, scores = np.empty((len(others), 2)), np.empty(last - first)
-    twins = _choose_shifts(graph, starts, region, others, shifts, P)
+    twins = _choose_shifts(graph, starts, region, others, shifts)
     found = []
     for attempt in range(len(shifts)):
         if np.isnan(shifts[attempt, 0]):
             continue
         clique = grow(graph, first, last, shifts[attempt], np.bool_(True))
         if clique.shape[1] >= min_size:
-            found.append((clique, score_clique(graph, clique, shifts[attempt], first, scores, P)))
+            found.append((clique, score_clique(graph, clique, shifts[attempt], first, scores)))
             for index in range(last - first):
                 matched[first + index] = max(matched[first + index], scores[index])
     return found, twins

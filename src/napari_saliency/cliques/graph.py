@@ -78,6 +78,16 @@ class Nodes:
         )
         return replace(self, step=self.step * factor, origin=(row, column))
 
+    def centre_distances(self) -> Array:
+        """Return each node's distance from the centre of its region, on the working grid."""
+        counts = np.bincount(self.regions)
+        return np.hypot(
+            *(
+                axis - (np.bincount(self.regions, axis) / counts)[self.regions]
+                for axis in self.points.T
+            )
+        )
+
     def arrows(self, index: Array | slice = np.s_[:]) -> Array:
         """Return quantised directions as unit (row, column) vectors; zero in colour mode."""
         angles = np.radians(self.directions[index])

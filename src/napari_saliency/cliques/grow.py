@@ -118,6 +118,16 @@ def look_up(grid: Array, row: float, column: float) -> int:
 
 
 @compiled
+def _same_slope(table: Array, i: int, j: int, m: int, n: int, cosine: float) -> bool:
+    """Test equation 3 with the paper's indices, squared to spare a root."""
+    down, right = table[j, ROW] - table[i, ROW], table[j, COLUMN] - table[i, COLUMN]
+    rise, run = table[n, ROW] - table[m, ROW], table[n, COLUMN] - table[m, COLUMN]
+    dot = down * rise + right * run
+    squares = (down * down + right * right) * (rise * rise + run * run)
+    return dot * abs(dot) >= cosine * abs(cosine) * squares
+
+
+@compiled
 def _fits_radius(table: Array, members: Array, size: int, node: int, radius: float) -> bool:
     """Say whether a node is new to one side of a clique and meets equation 4 there."""
     for member in range(size):
@@ -175,34 +185,23 @@ def _join(
             count += 1
 
     row, column = table[node, ROW] + shift[0], table[node, COLUMN] + shift[1]
+    guide, follower = clique[0, closest], clique[1, closest]
     if size and np.isnan(row):
-        guide, follower = clique[0, closest], clique[1, closest]
         row = table[node, ROW] + table[follower, ROW] - table[guide, ROW]
         column = table[node, COLUMN] + table[follower, COLUMN] - table[guide, COLUMN]
     best, least = -1, _FAR
     for partner in options:
+        # The nearest member's edge alone rules out most, so it is tried before all else.
+        if size and not _same_slope(table, guide, node, follower, partner, graph.cosine):
+            continue
         error = (table[partner, ROW] - row) ** 2 + (table[partner, COLUMN] - column) ** 2
-        allowed = error < least
+        if error >= least or likeness(table, node, partner, graph.delta, graph.epsilon1) == 0:
+            continue
+        allowed = squared_distance(table, node, partner) >= graph.apart**2
         for index in range(count):
-            if not allowed:
-                break
             start, end = clique[0, bound[index]], clique[1, bound[index]]
-            down, right = (
-                table[node, ROW] - table[start, ROW],
-                table[node, COLUMN] - table[start, COLUMN],
-            )
-            rise, run = (
-                table[partner, ROW] - table[end, ROW],
-                table[partner, COLUMN] - table[end, COLUMN],
-            )
-            lengths = math.sqrt((down * down + right * right) * (rise * rise + run * run))
-            allowed = down * rise + right * run >= graph.cosine * lengths
-        if (
-            allowed
-            and likeness(table, node, partner, graph.delta, graph.epsilon1) > 0
-            and squared_distance(table, node, partner) >= graph.apart**2
-            and _fits_radius(table, clique[1], size, partner, graph.radius)
-        ):
+            allowed = allowed and _same_slope(table, start, node, end, partner, graph.cosine)
+        if allowed and _fits_radius(table, clique[1], size, partner, graph.radius):
             best, least = partner, error
     if best < 0:
         return False
@@ -265,4 +264,5 @@ def grow(graph: Graph, first: int, last: int, shift: Array, maximal: bool) -> Ar
         partners = _within_reach(graph, clique[1], size)
         for node in _within_reach(graph, clique[0], size):
             size += _join(graph, clique, size, nearest, bound, node, partners, free)
-    return clique[:, :size]
+    # A copy, so that the room to grow is not kept for every clique of an image.
+    return clique[:, :size].copy()

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from scipy import ndimage
 
-from napari_saliency.cliques.graph import Mode
+from napari_saliency.cliques.graph import Mode, Nodes
 from napari_saliency.cliques.layout import Layout, mean_side, sample, zoomed
 from napari_saliency.cliques.search import Search
 from napari_saliency.core.types import Array, Shape
@@ -15,7 +15,8 @@ _CELLS_PER_ITEM = 14
 _CELLS_PER_SCENE = 72
 _LARGEST_SIDE = 1024
 _TARGET_LEVEL = 0.4
-_INK_SHARE = 0.1
+_INK_SHARE = 0.25
+_CUT_PENALTY = 0.3
 
 
 def mode_weight(search: Search, layout: Layout) -> float:
@@ -33,7 +34,8 @@ def mode_weight(search: Search, layout: Layout) -> float:
         return 1.0
     explained = np.sort(np.bincount(regions, search.matched) / np.bincount(regions))[1:].mean()
     if layout.items is None:
-        return float(explained**2)
+        # Real things never repeat their outlines as closely as their colours.
+        return float(explained ** (2 if search.mode == "colour" else 4))
     return float(explained * np.clip(search.uniformity / 0.6, 0.3, 1))
 
 
@@ -47,22 +49,54 @@ def combine(
     inside = resize(items.labels > 0, grid) > 0.5 if items else np.zeros(grid, bool)
     saliency = np.zeros(grid, np.float32)
     for search in searches:
-        painted = ndimage.gaussian_filter(_paint(search, rgb.shape, inside), 1.2 if items else 1.8)
-        np.maximum(saliency, weights[search.mode] * painted, out=saliency)
+        unmatched = (1 - search.matched) * np.maximum(weights[search.mode], _odd_size(search.nodes))
+        painted = _paint(search.nodes, unmatched, rgb.shape, inside)
+        saliency = np.maximum(saliency, ndimage.gaussian_filter(painted, 1.2 if items else 1.8))
     if items:
         # An unmatched item is a plateau; this puts its peak on the ink, not beside it.
         ink = np.linalg.norm(resize(rgb, grid) - resize(items.background, grid), axis=2)
         saliency *= 1 - _INK_SHARE * (1 - ink / (ndimage.maximum_filter(ink, 9) + 1e-3))
+        # A fragment may be unlike the rest only because it is not seen whole.
+        saliency *= 1 - _CUT_PENALTY * _cut_items(items.labels, grid)
     return saliency.clip(0, 1)
 
 
-def _paint(search: Search, shape: tuple[int, ...], inside: Array) -> Array:
+def _odd_size(nodes: Nodes) -> Array:
+    """Return up to 1 at the nodes of an item whose size alone differs from all the others'.
+
+    Items of one size are a uniform background for it, however mixed their shapes.
+    """
+    whole = np.flatnonzero(nodes.spreads)
+    oddness = np.zeros(len(nodes.spreads))
+    if len(whole) > 3:
+        reaches = np.zeros(len(nodes.spreads))
+        np.maximum.at(reaches, nodes.regions, nodes.centre_distances())
+        whole = whole[np.argsort(reaches[whole])]
+        sizes = np.log(reaches[whole])
+        gaps = np.diff(sizes, prepend=-np.inf, append=np.inf)
+        alike = np.mean(np.abs(sizes - np.median(sizes)) < np.log(1.25))
+        oddness[whole] = alike**2 * np.interp(
+            np.minimum(gaps[:-1], gaps[1:]), np.log([1.1, 1.4]), [0, 1]
+        )
+    return oddness[nodes.regions]
+
+
+def _cut_items(labels: Array, grid: Shape) -> Array:
+    """Return 1 on and around the items that the picture's edge cuts."""
+    rim = np.concatenate([labels[[0, -1]].ravel(), labels[:, [0, -1]].ravel()])
+    if not rim.any():
+        return np.zeros(grid, np.float32)
+    cut = ndimage.maximum_filter(resize(np.isin(labels, rim[rim > 0]), grid), 9)
+    return ndimage.gaussian_filter(cut, 1)
+
+
+def _paint(nodes: Nodes, unmatched: Array, shape: tuple[int, ...], inside: Array) -> Array:
     """Give the cells near a node, or inside an item, the nearest nodes' unmatched share."""
-    if search.matched.min(initial=1) == 1:
+    if not unmatched.any():
         return np.zeros(inside.shape, np.float32)
-    cells = sample(np.arange(inside.size).reshape(inside.shape), search.nodes.positions(), shape)
+    cells = sample(np.arange(inside.size).reshape(inside.shape), nodes.positions(), shape)
     counts = np.bincount(cells, minlength=inside.size).reshape(inside.shape)
-    sums = np.bincount(cells, 1 - search.matched, inside.size).reshape(inside.shape)
+    sums = np.bincount(cells, unmatched, inside.size).reshape(inside.shape)
     distances, nearest = ndimage.distance_transform_edt(counts == 0, return_indices=True)
     shares = (sums / np.maximum(counts, 1)).astype(np.float32)[tuple(nearest)]
     return shares * (inside | (distances < 2.1))

@@ -16,6 +16,10 @@ MOST_VIEWS = 4
 """The widest picture, in views, whose scale still follows the viewing geometry."""
 
 _SURVEY_SIDE = 560
+_SMALLEST_SURVEYED = 20
+_OPEN_DENSITY = 0.12
+_TEXTURE_DENSITY = 0.42
+_MOST_ITEMS = 3000
 _BACKGROUND_CELLS = 16
 _SCENE_SIDE = 384
 _SCENE_RADIUS = 1 / 8
@@ -27,7 +31,7 @@ _VIEW_SIDE = 768
 
 @dataclass(frozen=True)
 class Items:
-    """Separate things on a plain background."""
+    """Separate things, on a plain background or else many and all alike."""
 
     labels: Array
     """A reduced picture in which each item, holes included, has its number from 1."""
@@ -35,6 +39,8 @@ class Items:
     """A very small RGB picture of what lies behind them."""
     diameter: float
     """Of a typical item, in the picture's pixels."""
+    density: float
+    """The share of the reduced picture that edges take up."""
 
 
 @dataclass(frozen=True)
@@ -87,14 +93,20 @@ def find_layout(rgb: Array, span: Span, radius: float | None = None) -> Layout:
     """
     whole = mean_side(rgb.shape)
     side = whole / min(max(mean_side(span) / VIEW_DEGREES, 1), MOST_VIEWS)
-    found = _find_items(rgb, min(_SURVEY_SIDE / side, 1))
+    survey = min(_SURVEY_SIDE / side, 1)
+    found = _find_items(rgb, survey)
+    if survey < 0.75 and (found is None or found[0].diameter * survey < _SMALLEST_SURVEYED):
+        # Small or crowded items run together in a reduced picture.
+        found = _find_items(rgb, min(2 * survey, 1))
     if found is None:
         radius = radius or _SCENE_RADIUS * side
         zoom = min(_SCENE_RADIUS * _SCENE_SIDE / radius, 2 * _SCENE_SIDE / side, 2)
         return Layout(None, radius, zoom, side)
     items, diameters = found
     radius = radius or 1.1 * float(min(np.sort(diameters)[-2:][0], 1.7 * items.diameter))
-    zoom = min(_WORKING_DIAMETER / items.diameter, _LARGEST_WORKING_RADIUS / radius)
+    # Making a clique maximal takes the square of the nodes within R, so crowding limits R.
+    largest = _LARGEST_WORKING_RADIUS * min(_OPEN_DENSITY / items.density, 1) ** 0.7
+    zoom = min(_WORKING_DIAMETER / items.diameter, largest / radius)
     return Layout(items, radius, min(zoom, _LARGEST_WORKING_SIDE / whole, 2), side)
 
 
@@ -102,7 +114,7 @@ def _find_items(rgb: Array, zoom: float) -> tuple[Items, Array] | None:
     """Return the items of a display and their diameters, or None for a scene."""
     small = resize(rgb, zoomed(rgb.shape, zoom))
     edges = measure_edges(small, 0.8)
-    if not edges.band.any():
+    if not 0 < edges.band.mean() < _TEXTURE_DENSITY:
         return None
     band = np.pad(_firm_edges(edges)[1:-1, 1:-1], 1, mode="edge")
     spaces, _ = ndimage.label(~band)
@@ -111,24 +123,27 @@ def _find_items(rgb: Array, zoom: float) -> tuple[Items, Array] | None:
     ground = (areas > 0.3 * areas.max())[spaces]
     labels, count = ndimage.label(~ground, np.ones((3, 3)))
     boxes = ndimage.find_objects(labels)
-    lengths = np.array([max(labels[box].shape) for box in boxes])
     masses = np.bincount(labels[band], minlength=count + 1)[1:]
-    # Whatever runs most of the way across is a frame, a horizon or a connected scene.
-    compact = lengths < 0.7 * max(small.shape[:2])
+    compact = _are_compact(boxes, max(labels.shape))
     if masses[compact].sum() < 0.5 * masses.sum() or not ground.any():
         return None
     typical = _weighted_median(masses[compact], np.sqrt(masses[compact]))
     kept = np.flatnonzero(compact & (masses > 0.15 * typical))
+    if len(kept) > _MOST_ITEMS:
+        return None
 
     behind = np.where(ground[::2, ::2, None], small[::2, ::2], np.nan)
     background = fill_holes(shrink(behind, (_BACKGROUND_CELLS, _BACKGROUND_CELLS)))
-    if not _is_plain(behind, background):
+    regular = len(kept) >= 12 and np.mean(np.abs(masses[kept] / typical - 1) < 0.2) > 0.75
+    if not (regular or _is_plain(behind, background)):
         return None
     diameters = np.array([_diameter(labels[boxes[index]] == index + 1) for index in kept]) / zoom
     numbers = np.zeros(count + 1, np.int32)
     numbers[kept + 1] = np.arange(len(kept)) + 1
     diameter = _weighted_median(diameters, np.sqrt(masses[kept]))
-    return Items(numbers[labels], resize(background, (64, 64)), diameter), diameters
+    return Items(
+        numbers[labels], resize(background, (64, 64)), diameter, float(band.mean())
+    ), diameters
 
 
 def _firm_edges(edges: Edges) -> Array:
@@ -147,11 +162,22 @@ def _firm_edges(edges: Edges) -> Array:
     return band
 
 
+def _are_compact(boxes: list[tuple[slice, slice]], long_side: int) -> Array:
+    """Tell items from frames, horizons and connected scenes, which span or enclose much."""
+    corners = np.array([[(axis.start, axis.stop) for axis in box] for box in boxes])
+    lengths, centres = np.ptp(corners, axis=2).max(axis=1), corners.mean(axis=2)
+    compact = lengths < 0.7 * long_side
+    for index in np.flatnonzero(lengths > 0.4 * long_side):
+        low, high = corners[index].T
+        compact[index] &= ((low < centres) & (centres < high)).all(axis=1).sum() < 8
+    return compact
+
+
 def _is_plain(behind: Array, background: Array) -> bool:
     """Say whether the background, fine noise apart, changes only slowly."""
     shape = zoomed(behind.shape, 1 / 4)
     departure = np.abs(shrink(behind, shape) - resize(background, shape)).max(axis=2)
-    return bool(np.nanquantile(departure, 0.8) < 0.05)
+    return bool((departure > 0.05).sum() < 0.2 * np.isfinite(departure).sum())
 
 
 def _diameter(mask: Array) -> float:

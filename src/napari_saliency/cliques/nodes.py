@@ -15,6 +15,7 @@ from napari_saliency.vision.resample import resize
 
 _CELLS_PER_ITEM = 7
 _CELLS_PER_SCENE = 72
+_MOST_CELLS = 288
 
 
 def ridge_nodes(rgb: Array, zoom: float, items: Items | None, grey: bool) -> tuple[Nodes, Array]:
@@ -84,7 +85,8 @@ def colour_nodes(rgb: Array, layout: Layout, patch: int) -> Nodes:
     step = layout.side / _CELLS_PER_SCENE
     if layout.items:
         step = min(step, layout.items.diameter / _CELLS_PER_ITEM)
-    step = max(min(step, layout.radius / 3) * 3 / patch, mean_side(rgb.shape) / 400, 1)
+    step = max(min(step, layout.radius / 3), mean_side(rgb.shape) / _MOST_CELLS)
+    step = max(step * 3 / patch, mean_side(rgb.shape) / (2 * _MOST_CELLS), 1)
     nodes = lattice_nodes(rgb, round(step), layout.items, patch)
     return _group(nodes, _tiles(nodes.pixels, patch), patch**2 / 2.25)
 
@@ -161,13 +163,8 @@ def _group(nodes: Nodes, labels: Array, fewest: float) -> Nodes:
 
 def _spreads(nodes: Nodes, shape: tuple[int, ...]) -> Array:
     """Return each item's radius of gyration, or zero where the picture's edge cuts it."""
-    counts = np.bincount(nodes.regions)
-    variance = sum(
-        np.bincount(nodes.regions, axis**2) / counts
-        - (np.bincount(nodes.regions, axis) / counts) ** 2
-        for axis in nodes.points.T
-    )
-    spreads = np.sqrt(variance)
+    squares = np.bincount(nodes.regions, nodes.centre_distances() ** 2)
+    spreads = np.sqrt(squares / np.bincount(nodes.regions))
     cut = ((nodes.pixels < 2) | (nodes.pixels > np.subtract(shape, 3))).any(axis=1)
     spreads[nodes.regions[cut]] = 0
     return spreads

@@ -18,6 +18,8 @@ from napari_saliency.core.types import Array
 
 _PROBES = 24
 _TWIN_SHARE = 0.7
+_GOOD_ENOUGH = 0.975
+_FEWEST_TRIED = 8
 
 
 @compiled
@@ -30,7 +32,8 @@ def size_agreement(table: Array, node: int, partner: int) -> float:
 
 
 @compiled
-def _parallel(table: Array, node: int, partner: int, cosine: float) -> bool:
+def parallel(table: Array, node: int, partner: int, cosine: float) -> bool:
+    """Say whether two nodes face the same way before quantisation; colour nodes all do."""
     dot = table[node, DOWN] * table[partner, DOWN] + table[node, RIGHT] * table[partner, RIGHT]
     return dot >= cosine * (table[node, DOWN] ** 2 + table[node, RIGHT] ** 2)
 
@@ -50,7 +53,7 @@ def _overlap(
     for index in range(0, len(weights), stride):
         node, fit = first + index, 0.0
         partner = look_up(graph.near, table[node, ROW] + down, table[node, COLUMN] + right)
-        if partner >= 0 and _parallel(table, node, partner, min(graph.cosine, 0.94)):
+        if partner >= 0 and parallel(table, node, partner, min(graph.cosine, 0.94)):
             fit = likeness(table, node, partner, graph.delta, graph.epsilon1)
             fit *= rigidity(table, node, partner, down, right)
         left -= weights[index] * (1 - fit)
@@ -61,23 +64,32 @@ def _overlap(
 
 @entry_point
 def propose(
-    graph: Graph, starts: Array, others: Array, first: int, weights: Array, seed: int, shift: Array
+    graph: Graph,
+    starts: Array,
+    others: Array,
+    every: int,
+    first: int,
+    weights: Array,
+    seed: int,
+    shift: Array,
 ) -> tuple[float, float]:
     """Set ``shift`` to the best that lays node ``seed`` on a like node of the ``others``.
 
-    The seed's region starts at node ``first``; ``weights`` says how much each of its
-    nodes matters. Returns the share matched, and the share of the other regions that
-    hold a twin.
+    One in ``every`` of their nodes is tried. The seed's region starts at node
+    ``first``; ``weights`` says how much each of its nodes matters. Returns the share
+    matched, and the share of the other regions that hold a twin.
     """
     table = graph.table
     stride = max(len(weights) // _PROBES, 1)
     best, twins, tried = 0.0, 0, 0
     for region in others:
+        if best > _GOOD_ENOUGH and tried >= _FEWEST_TRIED:
+            break
         if starts[region] == first:
             continue
         agreement, twin = size_agreement(table, seed, starts[region]), False
-        for partner in range(starts[region], starts[region + 1]):
-            if not _parallel(table, seed, partner, min(graph.cosine, 0.94)):
+        for partner in range(starts[region], starts[region + 1], every):
+            if not parallel(table, seed, partner, min(graph.cosine, 0.94)):
                 continue
             down = table[partner, ROW] - table[seed, ROW]
             right = table[partner, COLUMN] - table[seed, COLUMN]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numba
 import numpy as np
 
-from napari_saliency.cliques import cover
+from napari_saliency.cliques.cover import cover_region
 from napari_saliency.cliques.graph import Mode, Nodes, Rule
 from napari_saliency.cliques.grow import make_graph
 from napari_saliency.core.progress import Progress
@@ -51,6 +51,7 @@ def search(mode: Mode, nodes: Nodes, rule: Rule, seed: int, progress: Progress) 
     attempts, width = _COLOUR_EFFORT if mode == "colour" else _EDGE_EFFORT
     width = min(width, count)
     order = np.resize(np.random.default_rng(seed).permutation(count), count + attempts * width)
+    min_size = int(min(rule.min_size, len(nodes)))
     matched, twins = np.zeros(len(nodes)), np.zeros(count)
     found: dict[int, list[tuple[Array, float]]] = {}
     stopped = threading.Event()
@@ -60,8 +61,8 @@ def search(mode: Mode, nodes: Nodes, rule: Rule, seed: int, progress: Progress) 
             if stopped.is_set():
                 return
             others = order[region : region + attempts * width].reshape(attempts, width)
-            found[region], twins[region] = cover.cover_region(
-                graph, starts, region, others, min(rule.min_size, len(nodes)), matched, cover.P
+            found[region], twins[region] = cover_region(
+                graph, starts, region, others, min_size, matched
             )
 
     threads = min(numba.config.NUMBA_NUM_THREADS, count // _REGIONS_PER_THREAD + 1)

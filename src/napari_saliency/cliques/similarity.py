@@ -129,7 +129,7 @@ def _compare(sides: list[Nodes], settings: Settings, progress: Progress) -> Simi
         shifts = np.zeros((len(seeds), 2))
         shares = np.array(
             [
-                propose(graph, starts, np.array([1]), 0, weights, seed, shift)[0]
+                propose(graph, starts, np.array([1]), 1, 0, weights, seed, shift)[0]
                 for seed, shift in zip(tracked(seeds, progress, "Aligning"), shifts, strict=True)
             ]
         )

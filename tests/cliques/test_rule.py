@@ -1,0 +1,155 @@
+"""Cliques against a checker written straight from the paper's equations."""
+
+import itertools
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from napari_saliency import find_cliques, search_display
+from napari_saliency.cliques.graph import Nodes, Rule
+from napari_saliency.cliques.grow import grow, make_graph
+from napari_saliency.stimuli import DISPLAYS
+
+
+def distances(points):
+    return np.linalg.norm(points[:, None] - points, axis=2)
+
+
+def alike(nodes, rule, first, second):
+    """Equations 1 and 2, and the regions being apart."""
+    turn = (nodes.directions[first] - nodes.directions[second] + 180) % 360 - 180
+    gap = np.linalg.norm(nodes.positions(first) - nodes.positions(second), axis=-1)
+    difference = np.linalg.norm(nodes.values[first] - nodes.values[second], axis=-1)
+    return (difference < rule.delta) & (abs(turn) <= rule.epsilon1) & (gap >= rule.apart - 1e-9)
+
+
+def bound_edges(points, rule):
+    """Which nodes equation 3 joins: all, or each to its nearest, ties included."""
+    lengths = distances(points) + np.diag(np.full(len(points), np.inf))
+    count = min(rule.neighbours or len(points), len(points) - 1)
+    bound = lengths <= np.sort(lengths)[:, count - 1 : count] * (1 + 1e-10)
+    return bound | bound.T if count else np.zeros((1, 1), bool)
+
+
+def slopes_agree(edges, partner_edges, rule):
+    """Equation 3, by angles."""
+    with np.errstate(invalid="ignore", divide="ignore"):
+        turn = np.angle((edges @ [1j, 1]) / (partner_edges @ [1j, 1]), deg=True)
+    return abs(turn) <= rule.epsilon2 + 1e-6
+
+
+def is_clique(nodes, rule, pairs):
+    first, second = pairs.T
+    here, there = nodes.positions(first), nodes.positions(second)
+    start, end = np.nonzero(bound_edges(here, rule))
+    return bool(
+        len(set(first)) == len(set(second)) == len(pairs)
+        and alike(nodes, rule, first, second).all()
+        and slopes_agree(here[end] - here[start], there[end] - there[start], rule).all()
+        and max(distances(here).max(), distances(there).max()) < rule.radius
+    )
+
+
+def extensions(nodes, rule, pairs):
+    """Every pair of the image's nodes that could be added."""
+    points = nodes.positions()
+    free = []
+    for side in pairs.T:
+        near = np.flatnonzero(np.linalg.norm(points - points[side[0]], axis=1) < rule.radius)
+        reach = np.linalg.norm(points[near, None] - points[side], axis=2).max(axis=1)
+        free.append(np.setdiff1d(near[reach < rule.radius], side))
+    for node in free[0]:
+        closest, partner = pairs[
+            np.linalg.norm(points[pairs[:, 0]] - points[node], axis=1).argmin()
+        ]
+        possible = alike(nodes, rule, node, free[1]) & slopes_agree(
+            points[node] - points[closest], points[free[1]] - points[partner], rule
+        )
+        for other in free[1][possible]:
+            if is_clique(nodes, rule, np.vstack([pairs, (node, other)])):
+                yield node, other
+
+
+def check(clique):
+    assert clique.size >= clique.rule.min_size
+    assert is_clique(clique.graph, clique.rule, clique.pairs)
+    assert next(extensions(clique.graph, clique.rule, clique.pairs), None) is None
+    assert bound_edges(clique.nodes, clique.rule)[tuple(clique.edges.T)].all()
+    degrees = np.bincount(clique.edges.ravel(), minlength=clique.size)
+    assert degrees.min() >= min(clique.rule.neighbours or 4, 4, clique.size - 1)
+
+
+@given(
+    name=st.sampled_from(sorted(DISPLAYS)),
+    variety=st.sampled_from([0, 0.5]),
+    mode=st.sampled_from(["auto", "orientation", "colour", "grey"]),
+    delta=st.floats(5, 60),
+    epsilon1=st.sampled_from([0, 90]),
+    epsilon2=st.floats(10, 40),
+    radius=st.none() | st.floats(15, 45),
+    neighbours=st.sampled_from([4, 4, 2, None]),
+    seed=st.integers(0, 1000),
+)
+def test_every_clique_of_a_display_is_valid_and_maximal(name, variety, seed, **settings):
+    display = search_display(name, set_size=9, size=150, variety=variety, seed=seed)
+    result = find_cliques(display.image, seed=seed, **settings)
+    assert result.cliques
+    for clique in result.cliques:
+        assert clique.rule.radius <= (settings["radius"] or result.radius) + 1e-9
+        for name in ("delta", "epsilon1", "epsilon2", "neighbours"):
+            assert getattr(clique.rule, name) == settings[name]
+        check(clique)
+
+
+def test_every_clique_of_a_photograph_is_valid_and_maximal(photo):
+    cliques = find_cliques(photo).cliques
+    assert {clique.mode for clique in cliques} == {"grey", "colour"}
+    for clique in cliques:
+        check(clique)
+
+
+def test_the_checker_notices_broken_and_unfinished_cliques():
+    clique = find_cliques(search_display("shape").image).cliques[0]
+    swapped = clique.pairs.copy()
+    swapped[[0, 9], 1] = swapped[[9, 0], 1]
+    assert not is_clique(clique.graph, clique.rule, swapped)
+    assert tuple(clique.pairs[-1]) in set(extensions(clique.graph, clique.rule, clique.pairs[:-1]))
+
+
+@pytest.mark.parametrize("neighbours", [None, 2])
+@pytest.mark.parametrize("seed", range(8))
+def test_tiny_cases_give_one_of_the_maximal_cliques_of_brute_force(seed, neighbours):
+    random = np.random.default_rng(seed)
+    cells = np.column_stack(np.divmod(random.choice(16, 5, replace=False), 4)) * 6
+    pixels = np.vstack([cells, cells + random.integers(0, 4, cells.shape) + (0, 100)])
+    directions = np.tile(random.choice([0.0, 90.0], 5), 2)
+    normals = np.column_stack([directions == 90, directions == 0]).astype(float)
+    values = random.uniform(0, 20, (10, 3))
+    values[5] = values[0]
+    nodes = Nodes(pixels + 0.0, pixels, normals, directions, values, np.zeros(10, int), np.zeros(1))
+    rule = Rule(20, 0, 20, radius=24, neighbours=neighbours, apart=24, min_size=1)
+
+    valid = {
+        frozenset(zip(first, second, strict=True))
+        for size in range(1, 6)
+        for first in itertools.combinations(range(5), size)
+        for second in itertools.permutations(range(5, 10), size)
+        if alike(nodes, rule, list(first), list(second)).all()
+        and is_clique(nodes, rule, np.column_stack([first, second]))
+    }
+    maximal = {
+        one for one in valid if not any(one < other and len(other - one) == 1 for other in valid)
+    }
+    found = grow(make_graph(nodes, rule), 0, 5, nodes.points[5] - nodes.points[0], True)
+    assert frozenset(zip(*found.tolist(), strict=True)) in maximal
+
+
+def test_an_exact_copy_gives_the_maximum_clique():
+    image = np.zeros((80, 200))
+    for left in (20, 140):
+        image[20:36, left : left + 5] = image[31:36, left : left + 14] = 1
+    cliques = find_cliques(image, mode="orientation").cliques
+    assert [clique.size for clique in cliques] == np.bincount(cliques[0].graph.regions).tolist()
+    assert np.allclose(cliques[0].partners - cliques[0].nodes, (0, 120))
