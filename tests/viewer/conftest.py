@@ -3,6 +3,7 @@
 Run them with a display: ``xvfb-run -a pytest``.
 """
 
+import gc
 import os
 import sys
 
@@ -30,7 +31,9 @@ def _window(display, qapp):
 
     viewer = napari.Viewer()
     viewer.window.resize(1200, 800)
+    gc.freeze()  # napari collects garbage whenever a layer is removed.
     yield viewer
+    gc.unfreeze()
     viewer.close()
 
 
@@ -55,6 +58,7 @@ class User:
         """Open a widget from the plugin menu."""
         widget = self.viewer.window.add_plugin_dock_widget("napari-saliency", name)[1]
         self.qtbot.wait(10)  # The canvas shrinks.
+        self.viewer.fit_to_view()
         return widget
 
     def click(self, button):
@@ -91,6 +95,7 @@ class User:
         camera = self.viewer.scene.camera
         zoom = camera.zoom * shot.shape[0] / self.viewer.canvas.size[0]
         place = (np.array([row, column]) - camera.center[-2:]) * zoom + np.divide(shot.shape[:2], 2)
+        assert (place >= 0).all(), "off the canvas"
         return shot[tuple(place.astype(int))]
 
     def notice(self, notification):

@@ -63,7 +63,6 @@ def test_the_widget_draws_filters_and_selects(user, monkeypatch):
 
     user.viewer.add_image(display().image)
     widget = user.open("Pop-out (cliques)")
-    user.viewer.fit_to_view()
     user.run(widget)
     layers = list(user.viewer.layers)
     user.run(widget)

@@ -34,7 +34,7 @@ def test_the_picture_is_never_overwritten(tmp_path, capsys):
 
 def test_with_a_display_napari_opens_on_a_heatmap(user, monkeypatch):
     monkeypatch.setattr("napari.Viewer", lambda **_: user.viewer)
-    monkeypatch.setattr("napari.run", lambda: None)
+    monkeypatch.setattr("napari.run", lambda: user.qtbot.wait(300))
     assert main(["demo"]) == 0
     assert any("Saliency" in name for name in user.viewer.window.dock_widgets)
     shot = user.screenshot()

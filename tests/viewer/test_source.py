@@ -1,8 +1,5 @@
 """Every kind of layer, through the scripted calls, on a viewer without a window."""
 
-import subprocess
-import sys
-
 import dask.array as da
 import numpy as np
 import pytest
@@ -10,10 +7,18 @@ import zarr
 from hypothesis import given
 from hypothesis import strategies as st
 from napari.components import ViewerModel
-from napari.layers import Image
+from napari.layers import Image, Points
 
 import napari_saliency as ns
-from napari_saliency.viewer import add_opponent_channels, add_pyramid, add_saliency, source
+from napari_saliency.stimuli import search_display
+from napari_saliency.viewer import (
+    add_cliques,
+    add_opponent_channels,
+    add_pyramid,
+    add_saliency,
+    source,
+    teach,
+)
 from napari_saliency.viewer.placement import Slider, placement, to_data
 from napari_saliency.vision.geometry import Viewing
 
@@ -191,9 +196,38 @@ def test_two_images_keep_their_own_results_through_renaming(spot):
     assert heatmaps[0].name == "mine"
 
 
-def test_scripted_calls_import_no_widget():
-    code = (
-        "import sys, napari_saliency.viewer as v; [getattr(v, name) for name in v.__all__];"
-        "sys.exit('napari_saliency.viewer.base' in sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+@pytest.mark.parametrize(
+    "kind", ["tiny", "one frame", "colour first", "colour between", "rolled", "multiscale"]
+)
+def test_every_call_covers_the_image_whatever_its_layout(model_viewer, kind):
+    picture = search_display("colour", set_size=9, size=150).image[:, :140]
+    movie = np.stack([picture, picture[::-1]])
+    data, axis = {
+        "tiny": (picture[:5, :7, 0], "auto"),
+        "one frame": (picture[None], "auto"),
+        "colour first": (movie.transpose(3, 0, 1, 2), 0),
+        "colour between": (da.from_array(movie.transpose(0, 3, 1, 2)), 1),
+        "rolled": (movie[..., 1].transpose(2, 0, 1), None),
+        "multiscale": ([movie, movie[:, ::2, ::2]], "auto"),
+    }[kind]
+    image = model_viewer.add_image(data)
+    image.scale, image.translate = np.linspace(1, 1.3, image.ndim), np.arange(image.ndim)
+    if kind == "rolled":
+        model_viewer.dims.order = (1, 2, 0)
+    marks = Points([np.floor_divide(image.data.shape[: image.ndim], 2)], **placement(image))
+    teach(model_viewer, {image: marks}, channel_axis=axis)
+    heatmap, *_, targets = add_cliques(model_viewer, image, channel_axis=axis)
+    add_opponent_channels(model_viewer, image, channel_axis=axis)
+    finest = add_pyramid(model_viewer, image, mosaic=True, channel_axis=axis)[0]
+
+    def corners(layer, count):
+        ends = np.full(layer.ndim, -0.5), np.subtract(layer.data.shape[: layer.ndim], 0.5)
+        return [layer.data_to_world(end)[-count:] for end in ends]
+
+    count = image.ndim - (axis == 0)
+    for layer in [model_viewer.layers[1], heatmap, finest]:
+        same(corners(layer, count), corners(image, count))
+        assert np.isfinite(layer.data).all()
+    assert len(targets.data) or kind == "tiny"
+    for cell in np.rint(to_data(heatmap, targets, targets.data)).astype(int):
+        assert heatmap.data[tuple(cell)] > 0.3

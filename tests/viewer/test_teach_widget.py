@@ -29,7 +29,6 @@ def test_each_stroke_retrains_on_kept_features(user, discs, monkeypatch, tmp_pat
     viewer = user.viewer
     viewer.add_image(discs, name="discs")
     widget, saliency = user.open("Teach"), user.open("Saliency")
-    viewer.fit_to_view()
     assert "Mark what matters" in user.fail(widget)
 
     def after(change):

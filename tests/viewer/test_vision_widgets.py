@@ -11,7 +11,6 @@ def test_opponent_channels_are_grey_at_zero_and_coloured_by_sign(user):
     image = np.array([colours], np.uint8).repeat(60, 0).repeat(40, 1)
     user.viewer.add_image(image)
     widget = user.open("Opponent channels")
-    user.viewer.fit_to_view()
     user.run(widget)
     user.run(widget)
     np.testing.assert_array_equal(
@@ -38,7 +37,6 @@ def test_the_pyramid_shows_one_subband_at_a_time(user):
     phase = np.where(columns < 128, columns / 4, rows / 16)
     user.viewer.add_image((0.5 + 0.4 * np.sin(2 * np.pi * phase + 0.5)).astype(np.float32))
     widget = user.open("Pyramid")
-    user.viewer.fit_to_view()
     user.run(widget)
 
     def contrasts(scale, orientation):

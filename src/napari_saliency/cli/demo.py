@@ -10,6 +10,7 @@ from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.types import Array
 
 DEFAULT_FILE = Path("saliency-demo.png")
+_LAYOUT_MILLISECONDS = 200
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -66,7 +67,7 @@ def _write_overlay(image: Array, model: str, path: Path) -> None:
 
 def _open_viewer(image: Array, name: str, model: str) -> None:
     try:
-        import qtpy  # noqa: F401
+        from qtpy.QtCore import QTimer
     except ImportError as error:
         raise SaliencyError(
             "napari's window needs Qt. Install this package's 'qt' extra, or give --out."
@@ -84,4 +85,5 @@ def _open_viewer(image: Array, name: str, model: str) -> None:
     else:
         widget.model.load(Path(model))
     add_saliency(viewer, viewer.add_image(image, name=name), loaded)
+    QTimer.singleShot(_LAYOUT_MILLISECONDS, viewer.fit_to_view)  # The dock has narrowed the canvas.
     napari.run()

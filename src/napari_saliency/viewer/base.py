@@ -25,6 +25,7 @@ from qtpy.QtWidgets import (
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.progress import Progress
 from napari_saliency.viewer.job import Job
+from napari_saliency.viewer.results import guard_removal
 
 T = TypeVar("T")
 C = TypeVar("C", bound=Widget | QWidget)
@@ -66,6 +67,7 @@ class TaskWidget(QWidget):
         self._timer.timeout.connect(self._poll)
         self._lay_out(summary)
         self._rest()
+        guard_removal(self.viewer)
         self.viewer.layers.events.removed.connect(self._cancel_if_input_removed)
 
     def run(self) -> None:
@@ -86,6 +88,7 @@ class TaskWidget(QWidget):
         else:
             label = QLabel(control.label)
             label.setToolTip(control.tooltip or "")
+            control.native.setToolTip(label.toolTip())  # A slider's own misses its readout.
             form.addRow(label, control.native)
         for menu in self.findChildren(QComboBox):
             # A long layer name must not widen the dock.
@@ -110,6 +113,14 @@ class TaskWidget(QWidget):
         button = PushButton(text=text, tooltip=tooltip)
         button.clicked.connect(press)
         return button
+
+    def delayed(self, action: Callable[[], object], milliseconds: int) -> QTimer:
+        """Return a timer that calls ``action`` once, so long after its latest ``start()``."""
+        timer = QTimer(self)
+        timer.setSingleShot(True)
+        timer.setInterval(milliseconds)
+        timer.timeout.connect(action)
+        return timer
 
     @property
     def busy(self) -> bool:
@@ -157,7 +168,7 @@ class TaskWidget(QWidget):
             self.status.setText(f"{type(error).__name__}: {error}")
             notification_manager.receive_error(type(error), error, error.__traceback__)
 
-    def event(self, event: QEvent) -> bool:
+    def event(self, event: Any) -> bool:
         """Cancel when closed; napari closes a dock by taking its widget out of it."""
         kind = event.type()
         if kind == QEvent.Type.Close or (kind == QEvent.Type.ParentChange and not self.parent()):

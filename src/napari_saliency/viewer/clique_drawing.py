@@ -21,7 +21,7 @@ MOST_EDGES = 150_000
 MOST_CLIQUES = 4_000
 """More than this are not drawn at once: the frame in view comes first, then the largest."""
 
-_CYAN, _FAINT_CYAN = (0, 1, 1, 1), (0, 1, 1, 0.12)
+_CYAN, _FAINT_CYAN = (0, 1, 1, 1), (0, 1, 1, 0.08)
 _SELECTED, _PARTNER = "darkorange", "magenta"
 _MOST_HIGHLIGHTED = 20
 _CLICK_PIXELS = 3
@@ -39,19 +39,25 @@ class PlacedClique:
         """Paths through its nodes that cover its edges."""
         return covering_walks(self.clique.edges)
 
+    @cached_property
+    def own_paths(self) -> list[Array]:
+        """The edges of the clique, as paths."""
+        return self.paths(self.clique.nodes)
+
     def place(self, points: Array) -> Array:
         """Return the layer coordinates of pixels of the searched picture."""
         return self.source.coordinates(points, reduced=True)
 
-    def paths(self, partner: bool = False) -> list[Array]:
-        """Return the edges of the clique or of its partner, as paths."""
-        nodes = self.place(self.clique.partners if partner else self.clique.nodes)
-        return [nodes[walk] for walk in self.walks]
+    def paths(self, nodes: Array) -> list[Array]:
+        """Return the edges between the clique's nodes, or between their partners, as paths."""
+        placed = self.place(nodes)
+        return [placed[walk] for walk in self.walks]
 
-    def gradients(self, length: float) -> Array:
-        """Return the gradient at each node that has one, as napari's vectors."""
+    @cached_property
+    def gradients(self) -> Array:
+        """The gradient at each node that has one, as napari's vectors a pixel long."""
         nodes, directions = self.clique.nodes, self.clique.directions
-        tails, heads = self.place(nodes), self.place(nodes + length * directions)
+        tails, heads = self.place(nodes), self.place(nodes + directions)
         return np.stack([tails, heads - tails], axis=1)[directions.any(axis=1)]
 
 
@@ -80,7 +86,8 @@ class CliqueDrawing:
         """Do the slow part of drawing, touching no layer of the viewer."""
         prepare_shapes(progress)
         for number in self._choose():
-            self.cliques[number].walks  # noqa: B018
+            progress(0, 0, "Preparing to draw")
+            _ = self.cliques[number].own_paths, self.cliques[number].gradients
 
     def show(self, min_size: int = 0, mode: str | None = None) -> None:
         """Draw the cliques of at least ``min_size`` nodes, of one ``mode`` or of all."""
@@ -93,7 +100,7 @@ class CliqueDrawing:
         faint = (modes == "colour") & (modes != "colour").any()
         self.edges = self._show_paths(
             "cliques",
-            [path for placed in drawn for path in placed.paths()],
+            [path for placed in drawn for path in placed.own_paths],
             edge_color=np.where(faint[:, None], _FAINT_CYAN, _CYAN) if drawn else "cyan",
             edge_width=self._width,
             features={
@@ -157,10 +164,12 @@ class CliqueDrawing:
     def _show_gradients(self, drawn: Sequence[PlacedClique]) -> Vectors:
         nothing = self.source.coordinates(np.empty((0, 2, 2)))
         length = self.radius / 16 * self.source.shape[1] / self.source.stack.frame_shape[1]
+        vectors = np.concatenate([nothing, *(placed.gradients for placed in drawn)])
+        vectors[:, 1] *= length
         return self.source.show(
             "cliques gradients",
             "vectors",
-            np.concatenate([nothing, *(placed.gradients(length) for placed in drawn)]),
+            vectors,
             name=f"{self.source.name}: gradients",
             style={"edge_color": "red", "vector_style": "line", "opacity": 1, **OVERLAY},
             edge_width=self._width / 4,
@@ -179,9 +188,11 @@ class CliqueDrawing:
     def _highlight(self) -> None:
         paths, colours, captions = [], [], []
         for placed in self.selected[:_MOST_HIGHLIGHTED]:
-            for partner, colour in enumerate((_SELECTED, _PARTNER)):
-                own = placed.paths(bool(partner))
-                caption = f"{'partner: ' * partner}{placed.clique.size} nodes"
+            size, partner = f"{placed.clique.size} nodes", placed.paths(placed.clique.partners)
+            for own, colour, caption in [
+                (placed.own_paths, _SELECTED, size),
+                (partner, _PARTNER, f"partner: {size}"),
+            ]:
                 paths += own
                 colours += [colour] * len(own)
                 captions += [caption, *[""] * (len(own) - 1)]

@@ -5,7 +5,6 @@ from typing import Any
 
 from magicgui.widgets import CheckBox, ComboBox, Slider
 from napari.components import ViewerModel
-from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QSlider
 
 from napari_saliency.cliques.settings import Settings
@@ -83,10 +82,7 @@ class CliquesWidget(TaskWidget):
         self.count, self.selection = note(), note()
         for control in (self.min_size, self.drawn_mode, self.count, self.selection):
             self.add(control, below=True)
-        self._pause = QTimer(self)
-        self._pause.setSingleShot(True)
-        self._pause.setInterval(_PAUSE_MILLISECONDS)
-        self._pause.timeout.connect(self._redraw)
+        self._pause = self.delayed(self._redraw, _PAUSE_MILLISECONDS)
         self.min_size.changed.connect(self._filter_changed)
         self.drawn_mode.changed.connect(self._filter_changed)
         self.viewer.layers.events.removed.connect(self._forget_removed)
@@ -105,7 +101,7 @@ class CliquesWidget(TaskWidget):
         drawing.selection_changed.connect(self._describe)
         with self.min_size.changed.blocked(), self.drawn_mode.changed.blocked():
             self.min_size.range = min(drawing.sizes, default=0), drawing.sizes.max(initial=1)
-            self.min_size.value = self.min_size.min
+            self.min_size.value = int(self.min_size.min)
             self.drawn_mode.reset_choices()
             self.drawn_mode.value = "all"
         count = len(result.targets)

@@ -152,7 +152,7 @@ class SourceChooser:
     def _guess_channels(self) -> None:
         """Start from the colours in which the layers are drawn."""
         shape = self.layer.value.data.shape
-        layers = [one for one in self.channels[0].choices[:0:-1] if one.data.shape == shape]
+        layers = [one for one in self.channels[0].choices[::-1] if one and one.data.shape == shape]
         for primary, channel in enumerate(self.channels):
             if layers:
                 tints = [one.colormap.colors[-1, :3] for one in layers]

@@ -79,6 +79,7 @@ class PyramidWidget(TaskWidget):
         self._move_sliders()
         for menu in (self.scale, self.orientation):
             self.set_visible(menu, True)
+        self.status.setText("Browse with these menus, or with the sliders under the image.")
         if result.mosaic is not None:
             self.viewer.fit_to_view()
 

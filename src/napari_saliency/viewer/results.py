@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
 
+import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image, Layer, Shapes
+from vispy.gloo import get_current_canvas
 
 from napari_saliency.core.progress import Progress
 
@@ -19,6 +21,17 @@ class _Origin:
     """The name that the layer was given; any other is the user's own."""
 
 
+_COSTLY_OPTIONS = {
+    "scale",
+    "translate",
+    "rotate",
+    "shear",
+    "affine",
+    "units",
+    "axis_labels",
+    "visible",
+    "edge_width",
+}
 _ORIGINS: WeakKeyDictionary[Layer, _Origin] = WeakKeyDictionary()
 
 
@@ -45,6 +58,7 @@ def show_result(
         Arguments of a new layer that a rerun also sets, in order, after the data.
         Pass ``**placement(source)`` among them.
     """
+    guard_removal(viewer)
     layer = find_result(viewer, source, role)
     ndim = len(options["scale"]) if "scale" in options else None
     if layer is not None and ndim not in (None, layer.ndim):
@@ -64,7 +78,8 @@ def show_result(
     if "contrast_limits" in options:
         layer.contrast_limits_range = options["contrast_limits"]
     for option, value in options.items():
-        setattr(layer, option, value)
+        if not _holds(layer, option, value):
+            setattr(layer, option, value)
     if layer.name == _ORIGINS[layer].name:
         layer.name = name
         _ORIGINS[layer].name = layer.name
@@ -80,9 +95,20 @@ def remove_results(
     viewer: ViewerModel, source: Layer | None, prefix: str, keep: Collection[Layer] = ()
 ) -> None:
     """Remove the results of ``source`` whose role starts with ``prefix``, but those to ``keep``."""
-    for role, layer in _results(viewer, source).items():
-        if role.startswith(prefix) and layer not in keep:
-            viewer.layers.remove(layer)
+    results = _results(viewer, source).items()
+    if stale := [layer for role, layer in results if role.startswith(prefix) and layer not in keep]:
+        with viewer.layers.batched_update():  # napari collects garbage after each batch.
+            for layer in stale:
+                viewer.layers.remove(layer)
+
+
+def guard_removal(viewer: ViewerModel) -> None:
+    """Keep the deletion of a layer from crashing the viewer's next redraw.
+
+    napari frees a layer's shaders in whichever OpenGL context is current, which after
+    a dock has been repainted is Qt's own. Mesa then draws with a null shader.
+    """
+    viewer.layers.events.removing.connect(_use_canvas_context)
 
 
 def prepare_shapes(progress: Progress) -> None:
@@ -99,7 +125,17 @@ def is_result(layer: Layer) -> bool:
 
 def is_picture(layer: Layer) -> bool:
     """Return whether a layer is an image that this plugin did not compute from another."""
-    return isinstance(layer, Image) and (not is_result(layer) or _ORIGINS[layer].role == "display")
+    if is_result(layer):
+        return _ORIGINS[layer].role == "display"
+    return isinstance(layer, Image) and "saliency" not in layer.metadata  # A heatmap's duplicate.
+
+
+def _holds(layer: Layer, option: str, value: Any) -> bool:
+    """Say whether a layer is known to have a value already; setting one redraws the layer."""
+    if option not in _COSTLY_OPTIONS:
+        return False
+    present = layer.affine.affine_matrix if option == "affine" else getattr(layer, option)
+    return np.array_equal(present, value)
 
 
 def _results(viewer: ViewerModel, source: Layer | None) -> dict[str, Layer]:
@@ -109,3 +145,8 @@ def _results(viewer: ViewerModel, source: Layer | None) -> dict[str, Layer]:
 
 def _identify(layer: Layer | None) -> object:
     return None if layer is None else layer.unique_id
+
+
+def _use_canvas_context(_: object) -> None:
+    if canvas := get_current_canvas():
+        canvas.set_current()

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from napari.components import ViewerModel
@@ -22,7 +22,7 @@ from napari_saliency.viewer.placement import Slider, placement
 from napari_saliency.viewer.results import show_result
 from napari_saliency.vision.geometry import Viewing
 
-Layers = Image | Sequence[Image | None]
+Layers: TypeAlias = Image | Sequence[Image | None]
 """One image layer, or three grey ones as red, green and blue, where None is black."""
 
 REDUCED_PIXELS = 2048**2

@@ -7,7 +7,6 @@ from magicgui.widgets import CheckBox
 from napari.components import ViewerModel
 from napari.layers import Labels, Layer, Points
 from napari.utils.events import Event
-from qtpy.QtCore import QTimer
 
 from napari_saliency.core.progress import Progress, tracked
 from napari_saliency.models.svm import SvmModel
@@ -44,15 +43,14 @@ class TeachWidget(TaskWidget):
         self._unmarked: list[Layer] = []
         self._course: Course | None = None
         self._learned: list[np.ndarray] = []
-        self._pause = QTimer(self)
-        self._pause.setSingleShot(True)
-        self._pause.setInterval(_PAUSE_MILLISECONDS)
-        self._pause.timeout.connect(self._relearn)
+        self._pause = self.delayed(self._relearn, _PAUSE_MILLISECONDS)
         self.image = SourceChooser(self)
         self._add_marking_controls()
         self.features = self.add(FeatureChoice())
         self.viewing = self.add(PixelsPerDegree())
-        self.viewing.tooltip += "\nFewer pixels per degree make the model look at finer detail."
+        self.viewing.tooltip = (
+            "Pixels per degree of visual angle: fewer show the model finer detail."
+        )
         self.live = self.add(
             CheckBox(
                 text="Learn after every stroke",
@@ -218,15 +216,10 @@ class TeachWidget(TaskWidget):
         assert model is not None
         taught = {layer for source in self._marked.values() for layer in source.layers}
         others = [one for one in self.viewer.layers if is_picture(one) and one not in taught]
-        colour = next((source.stack.channel_axis for source in self._marked.values()), None)
-        shapes = {layer.data.shape for layer in taught}
+        # An image of the same shape as a marked one is taken to have the same axes.
+        colours = {on.stack.levels[0].shape: on.stack.channel_axis for on in self._marked.values()}
         sources = [
-            Source.of(
-                self.viewer,
-                one,
-                colour if one.data.shape in shapes and colour != one.ndim else "auto",
-            )
-            for one in others
+            Source.of(self.viewer, one, colours.get(one.data.shape, "auto")) for one in others
         ]
         per_degree = model.trained_on["pixels_per_degree"]
 
@@ -237,7 +230,9 @@ class TeachWidget(TaskWidget):
             ]
 
         def show(maps: list[SaliencyLayers]) -> None:
-            Lesson(model, maps).show()
+            for heatmap in Lesson(model, maps).show():
+                # One colour bar serves them all.
+                heatmap.colorbar.visible = heatmap.name_overlay.visible = False
             self.status.setText("" if maps else "Open another image to apply the model to.")
 
         self.start(work, show, others)
