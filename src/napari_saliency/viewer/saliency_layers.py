@@ -22,11 +22,13 @@ from napari_saliency.viewer.source import Layers, Source
 from napari_saliency.viewer.styles import (
     OVERLAY,
     SIGNED,
-    centred_limits,
     show_colour_bar,
     show_heatmap,
 )
 from napari_saliency.vision.geometry import Viewing
+
+_TERM_LIMITS = (-1.5, 1.5)
+"""One scale for every contribution, from about a quarter to four times the density."""
 
 
 def add_saliency(
@@ -80,7 +82,6 @@ class SaliencyLayers:
     model: Model
     saliency: Any
     terms: dict[str, Any] = field(default_factory=dict)
-    term_limits: tuple[float, float] = (-1, 1)
 
     def show(self) -> list[Image]:
         """Add or update the heatmap and the contributions, and return them in that order."""
@@ -91,8 +92,8 @@ class SaliencyLayers:
                 "image",
                 term,
                 name=f"{source.name}: {label} (adds to log saliency)",
-                style={"colormap": SIGNED, "interpolation2d": "linear", **OVERLAY},
-                contrast_limits=self.term_limits,
+                style={"colormap": SIGNED, "opacity": 0.75, "interpolation2d": "linear", **OVERLAY},
+                contrast_limits=_TERM_LIMITS,
                 visible=False,
             )
             for label, term in self.terms.items()
@@ -117,7 +118,7 @@ def compute_saliency(
         loaded = loaded.without_center_prior()
     result = SaliencyLayers(source, loaded, None)
     if contributions:
-        result.terms, result.term_limits = _contributions(source, loaded, viewing, progress)
+        result.terms = _contributions(source, loaded, viewing, progress)
     result.saliency = stack_saliency(
         source.stack,
         loaded,
@@ -132,7 +133,7 @@ def compute_saliency(
 
 def _contributions(
     source: Source, model: Model, viewing: Viewing, progress: Progress
-) -> tuple[dict[str, Any], tuple[float, float]]:
+) -> dict[str, Any]:
     if not isinstance(model, SvmModel):
         raise SaliencyError(f"Only trained models have contributions, and {model.name} is not one.")
     height, width = span = viewing.span(source.stack.frame_shape)
@@ -151,4 +152,4 @@ def _contributions(
     first = terms(source.frame, progress)
     sample = np.stack(list(first.values()))
     maps = source.map_like(sample, lambda *frame: np.stack(list(terms(*frame).values())), progress)
-    return {label: maps[i] for i, label in enumerate(first)}, centred_limits(sample)
+    return {label: maps[i] for i, label in enumerate(first)}

@@ -60,11 +60,13 @@ class Source:
             ``"auto"`` goes by the axis labels, and refuses a layer that may be either.
         """
         several = isinstance(layers, Sequence)
-        given = [one for one in (layers if several else [layers]) if one is not None]
+        given = [
+            one for one in (layers if isinstance(layers, Sequence) else [layers]) if one is not None
+        ]
         chosen = tuple(getattr(one, "__wrapped__", one) for one in given)
         if not chosen or not all(isinstance(one, Image) for one in chosen):
             raise SaliencyError("Choose an image layer. File > Open Sample has some to try.")
-        layer = chosen[0]
+        layer: Any = chosen[0]
         data = merge_channels(layers) if several else layer.data
         colour = layer.ndim if several else colour_axis(layer, channel_axis)
         offset = viewer.dims.ndim - layer.ndim

@@ -34,7 +34,7 @@ class TeachWidget(TaskWidget):
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(
             napari_viewer,
-            "Mark a few examples, on one image or several. The heatmap finds their like.",
+            "Mark a few examples, on one image or several. The heatmap shows what is like them.",
             "Learn",
             "Train on all the marks so far.",
         )
