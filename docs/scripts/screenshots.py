@@ -42,12 +42,12 @@ def saliency(viewer):
 
 
 def contributions(viewer):
-    """Show what the red-green channel adds in the paper's model."""
-    viewer.add_image(data.coffee(), name="coffee")
+    """Show what luminance adds in the paper's model."""
+    viewer.add_image(data.chelsea(), name="cat")
     widget = dock(viewer, "Saliency")
     widget.model.menu.value, widget.contributions.value = "buzatu", True
     press(widget)
-    widget.shown.value = "Red-green"
+    widget.shown.value = "Luminance"
 
 
 def channels(viewer):
@@ -110,14 +110,10 @@ def pop_out(viewer):
 
 
 def teach(viewer):
-    """Click on six nuclei in stained tissue, and paint over two places to ignore."""
+    """Click on six nuclei in stained tissue."""
     viewer.add_image(data.immunohistochemistry(), name="tissue")
     widget = dock(viewer, "Teach")
     widget.viewing.value = 6
-    press(widget, widget.does_not_button)
-    for start, end in [((40, 60), (170, 150)), ((40, 330), (200, 410)), ((330, 15), (400, 30))]:
-        for point in np.linspace(start, end, 60):
-            viewer.layers.selection.active.paint(point, 2)
     press(widget, widget.click_button)
     nuclei = [(273, 244), (426, 213), (279, 296), (490, 240), (267, 172), (252, 298)]
     viewer.layers.selection.active.add(nuclei)

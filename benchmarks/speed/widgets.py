@@ -1,0 +1,162 @@
+"""Each widget from its click to its drawn layer, in a real window; run it under a display.
+
+A "longest freeze" row is the longest that the window went without handling events.
+"""
+
+import os
+import statistics
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from skimage import data as samples
+
+from benchmarks.harness import Row
+from napari_saliency.stimuli import search_display
+
+REPEATS = 3
+
+
+def run(data: Path) -> Iterator[Row]:
+    """Time the widgets."""
+    if sys.platform == "linux" and not os.environ.get("DISPLAY"):
+        print("The widgets need a display: run under xvfb-run -a.", file=sys.stderr)
+        return
+    import napari
+
+    viewer = napari.Viewer()
+    for rows in (image_rows, lazy_rows, pop_out_rows, teach_rows, study_rows):
+        yield from rows(viewer, data)
+        viewer.window.remove_dock_widget("all")
+        viewer.layers.clear()
+    viewer.close()
+
+
+def dock(viewer, name: str):
+    """Open a widget."""
+    return viewer.window.add_plugin_dock_widget("napari-saliency", name)[1]
+
+
+def photograph(width: int, height: int) -> np.ndarray:
+    """Return a photograph of any size."""
+    return np.asarray(Image.fromarray(samples.coffee()).resize((width, height)))
+
+
+def timed(
+    feature: str,
+    size: str,
+    widget,
+    action: Callable[[], object] | None = None,
+    done: Callable[[], bool] = lambda: True,
+    freeze: bool = False,
+) -> list[Row]:
+    """Time an action, by default the main button, until the widget rests and has redrawn."""
+    from qtpy.QtWidgets import QApplication
+
+    totals, freezes = [], []
+    for _ in range(REPEATS + 1):
+        ticks = [time.perf_counter()]
+        (action or widget.run_button.native.click)()
+        while widget.busy or not done():
+            time.sleep(0.002)
+            QApplication.processEvents()
+            ticks.append(time.perf_counter())
+        QApplication.processEvents()
+        ticks.append(time.perf_counter())
+        totals.append(ticks[-1] - ticks[0])
+        freezes.append(np.diff(ticks).max())
+    rows = [Row(feature, "widget", size, statistics.median(totals[1:]))]
+    if freeze:
+        rows.append(Row(f"{feature}, longest freeze", "widget", size, max(freezes)))
+    return rows
+
+
+def image_rows(viewer, _: Path) -> Iterator[Row]:
+    """Time the widgets that turn one picture into images."""
+    widgets = {name: dock(viewer, name) for name in ("Saliency", "Opponent channels", "Pyramid")}
+    for width, height in [(1024, 768), (4000, 3000)]:
+        image = photograph(width, height)
+        for name, widget in widgets.items():
+            viewer.add_image(image)
+            yield from timed(name, f"{width}×{height}", widget, freeze=width > 1024)
+            viewer.layers.clear()
+
+
+def lazy_rows(viewer, _: Path) -> Iterator[Row]:
+    """Time a stack that is computed as it is viewed."""
+    import dask.array as da
+
+    frame = da.from_array(photograph(1024, 768), chunks=-1)
+    viewer.add_image(da.broadcast_to(frame, (10_000, *frame.shape), (1, *frame.shape)))
+    widget, size = dock(viewer, "Saliency"), "10,000 lazy frames of 1024×768"
+    yield from timed("Saliency", size, widget)
+
+    def step() -> None:
+        viewer.dims.set_point(0, viewer.dims.point[0] + 1)
+
+    yield from timed("Saliency, next frame", size, widget, step)
+
+
+def pop_out_rows(viewer, _: Path) -> Iterator[Row]:
+    """Time the generator, the search, the size slider and the selection."""
+    generator, widget = dock(viewer, "Search display"), dock(viewer, "Pop-out (cliques)")
+    for items, width in [(36, 512), (81, 1024)]:
+        generator.parameters["set_size"].value, generator.parameters["size"].value = items, width
+        yield from timed("Search display", f"{items} items, {width}×{width}", generator)
+        viewer.layers.clear()
+        viewer.add_image(search_display("q_among_o", set_size=items, size=width).image)
+        rows = timed("Pop-out", "", widget, freeze=True)
+        drawing, slider = widget.drawing, widget.min_size
+        edges = sum(len(drawing.cliques[number].clique.edges) for number in drawing.drawn)
+
+        def slide(slider=slider) -> None:
+            slider.value = slider.min + (slider.value == slider.min)
+
+        def select(layer=drawing.edges) -> None:
+            layer.selected_data = {0 if 1 in layer.selected_data else 1}
+
+        rows += timed("Pop-out, size slider", "", widget, slide)
+        rows += timed("Pop-out, selection", "", widget, select)
+        for row in rows:
+            row.input = f"{width}×{width}, {edges:,} edges"
+        yield from rows
+        viewer.layers.clear()
+
+
+def teach_rows(viewer, _: Path) -> Iterator[Row]:
+    """Time a stroke, until the heatmap has been redrawn."""
+    widget, random = dock(viewer, "Teach"), np.random.default_rng(0)
+    for side in (1000, 3000):
+        viewer.add_image(
+            np.asarray(Image.fromarray(samples.immunohistochemistry()).resize((side, side)))
+        )
+        widget.matters_button.native.click()
+        models = []
+
+        def stroke(marks=viewer.layers.selection.active, side=side, models=models) -> None:
+            models.append(widget.model)
+            marks.paint(random.uniform(0, side, 2), 2 - len(models) % 2)
+
+        def learned(models=models) -> bool:
+            return widget.model is not models[-1]
+
+        yield from timed("Teach, after a stroke", f"{side}×{side}", widget, stroke, learned)
+        viewer.layers.clear()
+
+
+def study_rows(viewer, data: Path) -> Iterator[Row]:
+    """Time training on a study, and comparing models with the gaze on one of its pages."""
+    study = data / "webpages"
+    if not study.is_dir():
+        return
+    train = dock(viewer, "Train")
+    train.images.line.value = str(study)
+    yield from timed("Train", "74 web pages", train, freeze=True)
+    page = min((study / "stimuli").iterdir())
+    viewer.add_image(np.asarray(Image.open(page)), name=page.stem)
+    compare = dock(viewer, "Compare with gaze")
+    compare.fixations.table.line.value = str(study / "fixations.csv")
+    yield from timed("Compare with gaze", "one web page", compare)
