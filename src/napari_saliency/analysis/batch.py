@@ -16,9 +16,8 @@ from napari_saliency.core.errors import Cancelled, SaliencyError
 from napari_saliency.core.files import PathLike
 from napari_saliency.core.progress import Progress, silent
 from napari_saliency.models.base import Model
-from napari_saliency.models.registry import ModelLike
+from napari_saliency.models.registry import ModelLike, load_model
 from napari_saliency.stacks.axes import ChannelAxis
-from napari_saliency.stacks.saliency import choose_model
 from napari_saliency.stacks.save import settings_stamp, write_maps
 from napari_saliency.stacks.sources import open_source
 from napari_saliency.stacks.stamp import Stamp
@@ -84,7 +83,7 @@ def predict_files(
         raise SaliencyError(f"The format must be one of {', '.join(SUFFIXES)}, not {format!r}.")
     if workers is not None and workers < 1:
         raise SaliencyError(f"workers must be at least 1, not {workers}.")
-    viewing, chosen = Viewing(pixels_per_degree), choose_model(model, center_prior)
+    viewing, chosen = Viewing(pixels_per_degree), load_model(model, center_prior=center_prior)
     inputs = find_inputs([images] if isinstance(images, str | os.PathLike) else images)
     settings = settings_stamp(chosen, center_prior, pixels_per_degree)
     settings["channel_axis"] = channel_axis

@@ -88,7 +88,7 @@ def report(
         chosen = {f: r for f, r in zip(files, by_image, strict=True) if not f.samefile(regions)}
     else:
         chosen = dict.fromkeys(files, regions)
-    loaded = load_model(model) if center_prior else load_model(model).without_center_prior()
+    loaded = load_model(model, center_prior=center_prior)
     loaded.load(progress)
     viewing = Viewing(pixels_per_degree)
     page = Page(

@@ -7,8 +7,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from napari_saliency.core.files import PathLike
 from napari_saliency.core.progress import Progress, silent
 from napari_saliency.core.types import Array, Shape
+from napari_saliency.models.model_file import BuiltInFile
 from napari_saliency.vision.geometry import DEFAULT_VIEWING, VIEW_DEGREES, Span, Viewing
 from napari_saliency.vision.image import check_image, prepare
 from napari_saliency.vision.resample import resize
@@ -64,14 +66,13 @@ class Model(ABC):
         """Return this model with no preference for any position."""
         return self
 
+    def save(self, path: PathLike) -> None:
+        """Write the model as JSON, which :func:`load_model` reads."""
+        biased = self.fingerprint != self.without_center_prior().fingerprint
+        BuiltInFile.model_validate({"built_in": self.name, "center_prior": biased}).write(path)
+
     def load(self, progress: Progress = silent) -> None:  # noqa: B027
         """Fetch what the first map would otherwise wait for, or say why it cannot be had."""
-
-    def see(self, image: ArrayLike, viewing: Viewing = DEFAULT_VIEWING) -> tuple[Array, Span]:
-        """Return the arguments of :meth:`respond` for one picture."""
-        array = check_image(image)
-        span = viewing.span(array.shape)
-        return prepare(array, self.working_shape((array.shape[0], array.shape[1]), span)), span
 
     def finish(self, response: Array) -> Array:
         """Turn the response to a whole image into values in :attr:`units`."""
@@ -84,7 +85,10 @@ class Model(ABC):
         self, image: ArrayLike, viewing: Viewing = DEFAULT_VIEWING, progress: Progress = silent
     ) -> Array:
         """Return the map of one picture at the model's own resolution."""
-        return self.finish(self.respond(*self.see(image, viewing), progress))
+        array = check_image(image)
+        span = viewing.span(array.shape)
+        rgb = prepare(array, self.working_shape((array.shape[0], array.shape[1]), span))
+        return self.finish(self.respond(rgb, span, progress))
 
     def predict(
         self, image: ArrayLike, viewing: Viewing = DEFAULT_VIEWING, progress: Progress = silent

@@ -1,5 +1,6 @@
 """The one training path: examples, a linear SVM, its calibration."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -108,11 +109,7 @@ def fit_svm(groups: Sequence[Examples], features: FeatureSet, progress: Progress
     deviations = np.sqrt(np.einsum("ij,ij->j", vectors, vectors) / len(vectors))
     # A feature that barely varies here, such as colour in grey images, must get no weight.
     deviations[deviations < 1e-3] = 1
-    # Enlarged, the centre's features are all but free of the penalty on weights. Otherwise the
-    # SVM would spread the prior over any content features that betray their position.
-    enlarged = np.array(
-        [_CENTER_SCALE if f.group == CENTER_GROUP else 1 for f in features.features()]
-    )
+    enlarged = _emphasis(features)
     vectors *= enlarged / deviations
 
     def solve() -> tuple[Array, float]:
@@ -125,6 +122,18 @@ def fit_svm(groups: Sequence[Examples], features: FeatureSet, progress: Progress
     return Svm(
         weights=_short(coefficients), bias=bias, means=_short(means), deviations=_short(deviations)
     )
+
+
+def _emphasis(features: FeatureSet) -> Array:
+    """Return how far to enlarge each feature, which eases the penalty on its weight.
+
+    Every group gets the same say, so that six colour maps are not drowned by hundreds of
+    others. The centre prior gets more, and the content need not stand in for it.
+    """
+    groups = [feature.group for feature in features.features()]
+    sizes = Counter(groups)
+    even = np.sqrt([len(groups) / len(sizes) / sizes[group] for group in groups])
+    return np.where(np.equal(groups, CENTER_GROUP), _CENTER_SCALE, even)
 
 
 def _short(values: Array) -> tuple[float, ...]:

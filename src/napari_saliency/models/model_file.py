@@ -2,9 +2,9 @@
 
 import json
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, JsonValue, PositiveFloat, ValidationError, model_validator
+from pydantic import Field, JsonValue, ValidationError, model_validator
 
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.files import PathLike, write_text
@@ -15,14 +15,17 @@ from napari_saliency.models.features.sets import FeatureSet
 FORMAT = "napari-saliency model"
 VERSION = 1
 
+Moderate = Annotated[float, Field(ge=-1e6, le=1e6)]
+"""A number that cannot overflow a float32 score."""
+
 
 class Svm(Record):
     """A linear SVM: ``score = bias + Σ weight · (feature - mean) / deviation``."""
 
-    weights: tuple[float, ...]
-    bias: float
-    means: tuple[float, ...]
-    deviations: tuple[PositiveFloat, ...]
+    weights: tuple[Moderate, ...]
+    bias: Moderate
+    means: tuple[Moderate, ...]
+    deviations: tuple[Annotated[float, Field(ge=1e-6)], ...]
 
 
 class Calibration(Record):
@@ -39,11 +42,25 @@ class Calibration(Record):
     blur_degrees: float = Field(0.0, ge=0, le=10)
 
 
-class ModelFile(Record):
-    """All that a trained model is."""
-
+class _File(Record):
     format: Literal["napari-saliency model"] = "napari-saliency model"
     version: Literal[1] = 1
+
+    def write(self, path: PathLike) -> None:
+        """Write the file atomically."""
+        write_text(path, self.model_dump_json(indent=1) + "\n")
+
+
+class BuiltInFile(_File):
+    """A model that has no weights, by name."""
+
+    built_in: Literal["cliques", "itti", "torralba", "center"]
+    center_prior: bool
+
+
+class ModelFile(_File):
+    """All that a trained model is."""
+
     name: str
     features: FeatureSet
     svm: Svm
@@ -58,30 +75,26 @@ class ModelFile(Record):
             raise ValueError(f"its recipe needs {count} weights, means and deviations")
         return self
 
-    def write(self, path: PathLike) -> None:
-        """Write the file atomically."""
-        write_text(path, self.model_dump_json(indent=1) + "\n")
 
-    @classmethod
-    def read(cls, path: PathLike) -> Self:
-        """Read and check a file."""
-        check_limit(f"The model file {path}", Path(path).stat().st_size, MAX_MODEL_BYTES, "bytes")
-        try:
-            content = json.loads(Path(path).read_bytes())
-        except (ValueError, RecursionError) as error:
-            raise SaliencyError(f"{path} is damaged or is no model file: {error}") from error
-        if not isinstance(content, dict) or content.get("format") != FORMAT:
-            raise SaliencyError(f"{path} is not a napari-saliency model file.")
-        if content.get("version") != VERSION:
-            raise SaliencyError(
-                f"{path} has format version {content.get('version')}, and this release reads "
-                f"version {VERSION}. Upgrade napari-saliency."
-            )
-        try:
-            return cls.model_validate(content)
-        except ValidationError as error:
-            first = error.errors()[0]
-            where = ".".join(map(str, first["loc"])) or "model"
-            raise SaliencyError(
-                f"The model file {path} is damaged: {where}: {first['msg']}."
-            ) from error
+def read_model_file(path: PathLike) -> ModelFile | BuiltInFile:
+    """Read and check a file."""
+    check_limit(f"The model file {path}", Path(path).stat().st_size, MAX_MODEL_BYTES, "bytes")
+    try:
+        content = json.loads(Path(path).read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise SaliencyError(f"{path} is damaged or is no model file: {error}") from error
+    if not isinstance(content, dict) or content.get("format") != FORMAT:
+        raise SaliencyError(f"{path} is not a napari-saliency model file.")
+    if content.get("version") != VERSION:
+        raise SaliencyError(
+            f"{path} has format version {content.get('version')}, and this release reads "
+            f"version {VERSION}. Upgrade napari-saliency."
+        )
+    try:
+        return (BuiltInFile if "built_in" in content else ModelFile).model_validate(content)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"])) or "model"
+        raise SaliencyError(
+            f"The model file {path} is damaged: {where}: {first['msg']}."
+        ) from error

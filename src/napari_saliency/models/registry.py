@@ -9,7 +9,7 @@ from napari_saliency.core.files import PathLike
 from napari_saliency.models.base import Model
 from napari_saliency.models.baselines import Center, IttiKoch, Torralba
 from napari_saliency.models.features.extractor import WEIGHTS
-from napari_saliency.models.model_file import ModelFile
+from napari_saliency.models.model_file import ModelFile, read_model_file
 from napari_saliency.models.svm import SvmModel
 
 MODEL_NAMES = ("fast", "deep", "buzatu", "cliques", "itti", "torralba", "center")
@@ -20,7 +20,7 @@ ModelLike = str | PathLike | Model
 _BASELINES = {"itti": IttiKoch, "torralba": Torralba, "center": Center}
 
 
-def load_model(name_or_path: ModelLike = "fast") -> Model:
+def load_model(name_or_path: ModelLike = "fast", *, center_prior: bool = True) -> Model:
     """Return a built-in model, or one read from a file.
 
     Parameters
@@ -28,12 +28,16 @@ def load_model(name_or_path: ModelLike = "fast") -> Model:
     name_or_path
         One of ``fast``, ``deep``, ``buzatu``, ``cliques``, ``itti``, ``torralba`` and
         ``center``, or a file that a model's ``save`` wrote. Reading one never runs code.
+    center_prior
+        Whether to keep the bias towards the centre, in models that have it.
 
     Examples
     --------
     >>> load_model("buzatu")
     <SvmModel 'buzatu': 39 buzatu features>
     """
+    if not center_prior:
+        return load_model(name_or_path).without_center_prior()
     if isinstance(name_or_path, Model):
         return name_or_path
     if isinstance(name_or_path, str) and name_or_path in MODEL_NAMES:
@@ -42,7 +46,10 @@ def load_model(name_or_path: ModelLike = "fast") -> Model:
         raise SaliencyError(
             f"{str(name_or_path)!r} is neither a model file nor one of {', '.join(MODEL_NAMES)}."
         )
-    return SvmModel(ModelFile.read(name_or_path))
+    file = read_model_file(name_or_path)
+    if isinstance(file, ModelFile):
+        return SvmModel(file)
+    return load_model(file.built_in, center_prior=file.center_prior)
 
 
 @cache
@@ -53,4 +60,4 @@ def _built_in(name: str) -> Model:
         return CliqueModel()
     if name in _BASELINES:
         return _BASELINES[name]()
-    return SvmModel(ModelFile.read(WEIGHTS / f"{name}.json"))
+    return load_model(WEIGHTS / f"{name}.json")

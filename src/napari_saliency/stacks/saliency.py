@@ -65,13 +65,9 @@ def saliency_map(
     ((300, 451), 1.0)
     """
     stack, viewing = Stack.of(image, channel_axis), Viewing(pixels_per_degree, pixel_aspect)
-    return stack_saliency(stack, choose_model(model, center_prior), viewing, progress=progress)
-
-
-def choose_model(model: ModelLike, center_prior: bool) -> Model:
-    """Load a model, with or without its centre prior."""
-    loaded = load_model(model)
-    return loaded if center_prior else loaded.without_center_prior()
+    return stack_saliency(
+        stack, load_model(model, center_prior=center_prior), viewing, progress=progress
+    )
 
 
 def stack_saliency(

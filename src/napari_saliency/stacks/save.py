@@ -13,12 +13,11 @@ from napari_saliency.core.files import PathLike
 from napari_saliency.core.progress import Progress, silent
 from napari_saliency.core.types import Array
 from napari_saliency.models.base import Model
-from napari_saliency.models.registry import ModelLike
+from napari_saliency.models.registry import ModelLike, load_model
 from napari_saliency.stacks.apply import frames_with_progress
 from napari_saliency.stacks.axes import ChannelAxis
 from napari_saliency.stacks.formats import Maps, write_npy, write_png, write_tiff
 from napari_saliency.stacks.ome_zarr import write_ome_zarr
-from napari_saliency.stacks.saliency import choose_model
 from napari_saliency.stacks.sources import Source, open_source
 from napari_saliency.stacks.stack import Stack
 from napari_saliency.stacks.stamp import Stamp
@@ -69,7 +68,10 @@ def save_saliency_map(
     else:
         source = Source(Stack.of(image, channel_axis))
     aspect = source.pixel_aspect if pixel_aspect is None else pixel_aspect
-    viewing, chosen = Viewing(pixels_per_degree, aspect), choose_model(model, center_prior)
+    viewing, chosen = (
+        Viewing(pixels_per_degree, aspect),
+        load_model(model, center_prior=center_prior),
+    )
     chosen.load(progress)
     stamp = settings_stamp(chosen, center_prior, pixels_per_degree)
     write_maps(source, path, chosen, viewing, stamp, progress)

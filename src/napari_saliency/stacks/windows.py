@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from napari_saliency.core.types import Array, Shape
-from napari_saliency.vision.resample import resize, resize_matrix
+from napari_saliency.vision.resample import resample, resize, resize_matrix
 
 Window = tuple[slice, slice]
 """Rows and columns, each with its start and stop given."""
@@ -37,16 +37,12 @@ class Part:
     def __init__(self, source: Shape, held: Window, target: Shape, wanted: Window) -> None:
         rows, self._down = _weights(source[0], held[0], target[0], wanted[0])
         columns, self._across = _weights(source[1], held[1], target[1], wanted[1])
-        self._shrinks = target[0] < source[0]
         self.place = rows, columns
         """Where in the wanted window the results belong."""
 
     def resize(self, pixels: Array) -> Array:
         """Resize the first two axes of the held pixels."""
-        # Turning an array is dear, so it is done on the smaller side of the row pass.
-        if self._shrinks:
-            return _apply(self._across, _apply(self._down, pixels).swapaxes(0, 1)).swapaxes(0, 1)
-        return _apply(self._down, _apply(self._across, pixels.swapaxes(0, 1)).swapaxes(0, 1))
+        return resample(pixels, self._down, self._across)
 
     def coverage(self) -> Array:
         """Return what :meth:`resize` makes of ones."""
@@ -72,7 +68,3 @@ def _weights(
     touched = np.flatnonzero(np.diff(weights.indptr))
     part = slice(touched[0], touched[-1] + 1)
     return part, weights[part]
-
-
-def _apply(weights: sparse.csr_array, image: Array) -> Array:
-    return (weights @ image.reshape(len(image), -1)).reshape(-1, *image.shape[1:])

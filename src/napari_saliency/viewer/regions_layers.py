@@ -91,7 +91,7 @@ def check_source(
     progress: Progress = silent,
 ) -> Check:
     """Compute the map and the hotspots of the frame in view, touching no layer."""
-    loaded = load_model(model) if center_prior else load_model(model).without_center_prior()
+    loaded = load_model(model, center_prior=center_prior)
     loaded.load(progress)
     name = f"{source.name} {list(source.index)}" if source.index else source.name
     viewing = source.viewing(pixels_per_degree)

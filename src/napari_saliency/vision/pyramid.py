@@ -118,7 +118,7 @@ def decompose(
     """Decompose ``(planes, H, W)`` at once into a ``(planes, bands, h, w)`` array per level."""
     shape = planes.shape[1:]
     margins = [_margins(side) if reflect else (0, 0) for side in shape]
-    padded = np.pad(planes, [(0, 0), *margins], mode="symmetric") if reflect else planes
+    padded = _reflect(planes, margins) if reflect else planes
     workers = -1 if padded[0].size > _THREADED_PIXELS else 1
     spectrum = fft.rfft2(padded, workers=workers)[:, None]
     # Rounding lets images of nearly the same geometry share their filters.
@@ -143,6 +143,18 @@ def _margins(side: int) -> tuple[int, int]:
     before = min(_MARGIN, _STEP * -(-side // (4 * _STEP)))
     total = _STEP * fft.next_fast_len(-(-(side + 2 * before) // _STEP), real=True)
     return before, total - side - before
+
+
+def _reflect(planes: Array, margins: list[tuple[int, int]]) -> Array:
+    """Mirror the borders, and ease the step where the FFT joins opposite margins."""
+    padded = np.pad(planes, [(0, 0), *margins], mode="symmetric")
+    for lines, (before, _) in zip((padded, padded.swapaxes(1, 2)), margins, strict=True):
+        width = before // 2
+        share = np.linspace(0.5, 0, 2 * width + 1, dtype=np.float32)[1::2, None]
+        correction = share * (lines[:, -1:] - lines[:, :1])
+        lines[:, :width] += correction
+        lines[:, -width:] -= correction[:, ::-1]
+    return padded
 
 
 def _halved(shape: tuple[int, ...], times: int) -> Shape:

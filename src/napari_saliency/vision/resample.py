@@ -33,16 +33,25 @@ def resize(image: Array, shape: Shape) -> Array:
     """Resize the first two axes of ``image``; the result is floating point."""
     if image.shape[:2] == tuple(shape):
         return image.astype(np.result_type(image.dtype, np.float32))
-    # The column pass transposes, so it runs on whichever side of the row pass is smaller.
-    if shape[0] < image.shape[0]:
-        return np.ascontiguousarray(_resize_columns(_resize_rows(image, shape[0]), shape[1]))
-    return _resize_rows(_resize_columns(image, shape[1]), shape[0])
+    return resample(image, *map(resize_matrix, image.shape[:2], shape))
 
 
-def _resize_rows(image: Array, rows: int) -> Array:
-    resized = resize_matrix(len(image), rows) @ image.reshape(len(image), -1)
-    return resized.reshape(rows, *image.shape[1:])
+def resample(image: Array, down: sparse.csr_array, across: sparse.csr_array) -> Array:
+    """Apply one matrix to the first axis of ``image`` and another to the second."""
+    # Turning an array is dear, so it is done on the smaller side of the row pass.
+    if down.shape[0] < down.shape[1]:
+        return _turn(_mix_rows(across, _turn(_mix_rows(down, image))))
+    return _mix_rows(down, _turn(_mix_rows(across, _turn(image))))
 
 
-def _resize_columns(image: Array, columns: int) -> Array:
-    return _resize_rows(image.swapaxes(0, 1), columns).swapaxes(0, 1)
+def _mix_rows(weights: sparse.csr_array, image: Array) -> Array:
+    return (weights @ image.reshape(len(image), -1)).reshape(-1, *image.shape[1:])
+
+
+def _turn(image: Array) -> Array:
+    """Swap the first two axes. Moving each pixel as one item is twice as quick as by value."""
+    rows, columns, *rest = image.shape
+    values = np.ascontiguousarray(image).reshape(rows, columns, -1)
+    pixels = values.view(np.dtype((np.void, values[0, 0].nbytes))) if rest else values
+    turned = np.ascontiguousarray(pixels[..., 0].T)
+    return turned.view(image.dtype).reshape(columns, rows, *rest)
