@@ -9,6 +9,8 @@ from napari_saliency.core.types import Array
 
 _TOLERANCE = 0.03
 """A score this near to 1, or a gain this small, is not worth another clique."""
+# Literal booleans would each compile a copy of the growth.
+_CORE, _MAXIMAL = np.False_, np.True_
 
 
 @compiled
@@ -44,7 +46,7 @@ def _choose_shifts(graph: Graph, starts: Array, region: int, others: Array, shif
         twins = max(twins, support)
         if share < LEAST_SHARE:
             continue
-        score_clique(graph, grow(graph, first, last, shift, np.bool_(False)), shift, first, scores)
+        score_clique(graph, grow(graph, first, last, shift, _CORE), shift, first, scores)
         gain = 0.0
         for index in range(count):
             gain = max(gain, scores[index] - matched[index])
@@ -76,7 +78,7 @@ def cover_region(
     for attempt in range(len(shifts)):
         if np.isnan(shifts[attempt, 0]):
             continue
-        clique = grow(graph, first, last, shifts[attempt], np.bool_(True))
+        clique = grow(graph, first, last, shifts[attempt], _MAXIMAL)
         if clique.shape[1] >= min_size:
             found.append((clique, score_clique(graph, clique, shifts[attempt], first, scores)))
             for index in range(last - first):

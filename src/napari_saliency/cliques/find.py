@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +14,7 @@ from napari_saliency.cliques.nodes import colour_nodes, edge_nodes
 from napari_saliency.cliques.result import Clique, CliqueResult
 from napari_saliency.cliques.search import Search, search
 from napari_saliency.cliques.settings import Settings
-from napari_saliency.core.progress import Progress, silent
+from napari_saliency.core.progress import Progress, interruptibly, silent
 from napari_saliency.core.types import Array
 from napari_saliency.vision.geometry import Span, Viewing
 from napari_saliency.vision.image import check_image, prepare
@@ -85,8 +86,7 @@ def find_cliques(
     array = check_image(image)
     shape = array.shape[0], array.shape[1]
     span = Viewing(pixel_aspect=pixel_aspect).span(shape)
-    progress(0, 0, "Reading the image")
-    rgb = prepare(array, input_shape(shape, span))
+    rgb = interruptibly(partial(prepare, array, input_shape(shape, span)), progress, "Reading")
     square = shape[0] * pixel_aspect, shape[1]
     scale = max(square) / max(rgb.shape[:2])
     matching = match_picture(rgb, span, settings, progress, scale)
@@ -122,7 +122,8 @@ def match_picture(
 ) -> Matching:
     """Search a prepared picture, each pixel of which is ``scale`` units of ``settings.radius``."""
     progress(0, 0, "Finding items")
-    layout = find_layout(rgb, span, settings.radius and settings.radius / scale)
+    radius = settings.radius and settings.radius / scale
+    layout = interruptibly(partial(find_layout, rgb, span, radius), progress, "Finding items")
     modes: dict[str, list[Mode]] = {
         "auto": ["orientation" if layout.items else "grey", "colour"],
         "orientation": ["orientation"],
@@ -131,8 +132,8 @@ def match_picture(
     }
     searches = []
     for mode in modes[settings.mode]:
-        progress(0, 0, "Choosing nodes")
-        nodes, rule = _nodes_and_rule(rgb, layout, mode, settings)
+        choose = partial(_nodes_and_rule, rgb, layout, mode, settings)
+        nodes, rule = interruptibly(choose, progress, "Choosing nodes")
         searches.append(search(mode, nodes, rule, settings.seed, progress))
     weights = {
         found.mode: mode_weight(found, layout) if len(searches) > 1 else 1.0 for found in searches

@@ -15,7 +15,9 @@ from napari_saliency.core.types import Array
 
 entry_point = numba.njit(cache=True, nogil=True, error_model="numpy")
 """Compiles a function that Python calls. Its cache notices changes to its own file only."""
-compiled = numba.njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+compiled = numba.njit(  # type: ignore[call-overload]
+    error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
+)
 """Compiles, more quickly, a function that only compiled code may call."""
 
 SLACK = 2.0
@@ -28,7 +30,7 @@ class Graph(NamedTuple):
     """:class:`Nodes` and a :class:`Rule`, in a form that compiled code takes."""
 
     table: Array
-    """(N, 9) a row for each node; the constants below name the columns."""
+    """(N, 10) a row for each node; the constants below name the columns."""
     near: Array
     """The node nearest to each pixel of the grid, or -1 if none is within two pixels."""
     home: Array
@@ -42,7 +44,7 @@ class Graph(NamedTuple):
     """0 for all."""
 
 
-ROW, COLUMN, DOWN, RIGHT, DIRECTION, VALUE, SPREAD = 0, 1, 2, 3, 4, 5, 8
+ROW, COLUMN, DOWN, RIGHT, DIRECTION, VALUE, SPREAD, COUNT = 0, 1, 2, 3, 4, 5, 8, 9
 
 
 def make_graph(nodes: Nodes, rule: Rule) -> Graph:
@@ -55,9 +57,10 @@ def make_graph(nodes: Nodes, rule: Rule) -> Graph:
     for step in sorted(steps, key=lambda step: -step @ step) if nodes.normals.any() else [0]:
         rows, columns = np.maximum(pixels + step, 0).T
         near[rows, columns] = numbers
+    sizes = np.column_stack([nodes.spreads, np.bincount(nodes.regions, None, len(nodes.spreads))])
     parts = nodes.points, nodes.normals, nodes.directions, nodes.values
     return Graph(
-        np.ascontiguousarray(np.column_stack([*parts, nodes.spreads[nodes.regions]]), float),
+        np.ascontiguousarray(np.column_stack([*parts, sizes[nodes.regions]]), float),
         near,
         home,
         float(rule.delta),
@@ -231,7 +234,7 @@ def _within_reach(graph: Graph, members: Array, size: int) -> Array:
 
 
 @entry_point
-def grow(graph: Graph, first: int, last: int, shift: Array, maximal: bool) -> Array:
+def grow(graph: Graph, first: int, last: int, shift: Array, maximal: bool | np.bool_) -> Array:
     """Return a clique, as a (2, size) array of nodes and partners.
 
     Its core pairs the nodes from ``first`` to ``last`` with those that ``shift`` puts
@@ -258,7 +261,7 @@ def grow(graph: Graph, first: int, last: int, shift: Array, maximal: bool) -> Ar
     free = np.empty(2)
     free[0] = free[1] = np.nan
     # A new member changes who is nearest to whom, so a refused pair may fit later.
-    before = 0
+    before = np.int64(0)
     while maximal and size > before:
         before = size
         partners = _within_reach(graph, clique[1], size)

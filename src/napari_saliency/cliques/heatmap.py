@@ -17,6 +17,7 @@ _LARGEST_SIDE = 1024
 _TARGET_LEVEL = 0.4
 _INK_SHARE = 0.25
 _CUT_PENALTY = 0.3
+_ODD_SIZE_WEIGHT = 0.6
 
 
 def mode_weight(search: Search, layout: Layout) -> float:
@@ -33,10 +34,12 @@ def mode_weight(search: Search, layout: Layout) -> float:
     if len(search.nodes.spreads) < 2:
         return 1.0
     explained = np.sort(np.bincount(regions, search.matched) / np.bincount(regions))[1:].mean()
-    if layout.items is None:
-        # Real things never repeat their outlines as closely as their colours.
-        return float(explained ** (2 if search.mode == "colour" else 4))
-    return float(explained * np.clip(search.uniformity / 0.6, 0.3, 1))
+    uniform = search.uniformity / 0.6
+    if search.mode == "colour":
+        # Colour regions are parts of items, so even twin items of many tints seem mixed.
+        return float(explained**2 * (np.clip(uniform, 0.8, 1) if layout.items else 1))
+    # Things in a scene never repeat their outlines as closely as their colours.
+    return float(explained * np.clip(uniform, 0.3, 1) if layout.items else explained**4)
 
 
 def combine(
@@ -51,7 +54,8 @@ def combine(
     for search in searches:
         unmatched = (1 - search.matched) * np.maximum(weights[search.mode], _odd_size(search.nodes))
         painted = _paint(search.nodes, unmatched, rgb.shape, inside)
-        saliency = np.maximum(saliency, ndimage.gaussian_filter(painted, 1.2 if items else 1.8))
+        blurred = ndimage.gaussian_filter(painted, 1.2 if items else 1.8, mode="constant")
+        saliency = np.maximum(saliency, blurred)
     if items:
         # An unmatched item is a plateau; this puts its peak on the ink, not beside it.
         ink = np.linalg.norm(resize(rgb, grid) - resize(items.background, grid), axis=2)
@@ -62,7 +66,7 @@ def combine(
 
 
 def _odd_size(nodes: Nodes) -> Array:
-    """Return up to 1 at the nodes of an item whose size alone differs from all the others'.
+    """Return a weight for the nodes of an item whose size alone differs from all the others'.
 
     Items of one size are a uniform background for it, however mixed their shapes.
     """
@@ -78,7 +82,7 @@ def _odd_size(nodes: Nodes) -> Array:
         oddness[whole] = alike**2 * np.interp(
             np.minimum(gaps[:-1], gaps[1:]), np.log([1.1, 1.4]), [0, 1]
         )
-    return oddness[nodes.regions]
+    return _ODD_SIZE_WEIGHT * oddness[nodes.regions]
 
 
 def _cut_items(labels: Array, grid: Shape) -> Array:

@@ -2,6 +2,7 @@
 
 from napari_saliency.cliques.grow import (
     COLUMN,
+    COUNT,
     DOWN,
     RIGHT,
     ROW,
@@ -24,11 +25,15 @@ _FEWEST_TRIED = 8
 
 @compiled
 def size_agreement(table: Array, node: int, partner: int) -> float:
-    """Return 1 for items of about one size, falling to 0.4 where one is 1.5 times the other."""
+    """Return 1 for items of about one size, falling to 0.4 where one is 1.5 times the other.
+
+    An item with twice its partner's nodes may be two that touch, and is mostly forgiven.
+    """
     first, second = table[node, SPREAD], table[partner, SPREAD]
     if first == 0 or second == 0:
         return 1.0
-    return min(max(3.5 * min(first, second) / max(first, second) - 1.9, 0.4), 1.0)
+    clump = min(4 * table[node, COUNT] / table[partner, COUNT] - 6.4, 0.85)
+    return min(max(3.5 * min(first, second) / max(first, second) - 1.9, clump, 0.4), 1.0)
 
 
 @compiled

@@ -65,7 +65,8 @@ def search(mode: Mode, nodes: Nodes, rule: Rule, seed: int, progress: Progress) 
                 graph, starts, region, others, min_size, matched
             )
 
-    threads = min(numba.config.NUMBA_NUM_THREADS, count // _REGIONS_PER_THREAD + 1)
+    cores = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+    threads = min(cores, count // _REGIONS_PER_THREAD + 1)
     pool = ThreadPoolExecutor(threads, "cliques")
     try:
         jobs = [

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -74,26 +75,19 @@ def similarity(
 
 
 def region_similarity(
-    image: ArrayLike,
-    first: Box,
-    second: Box,
-    *,
-    mode: str = "grey",
-    delta: float = Settings.delta,
-    epsilon1: float = Settings.epsilon1,
-    epsilon2: float = Settings.epsilon2,
-    neighbours: int | None = Settings.neighbours,
-    seed: int = Settings.seed,
-    progress: Progress = silent,
+    image: ArrayLike, first: Box, second: Box, *, progress: Progress = silent, **options: Any
 ) -> Similarity:
-    """Measure :func:`similarity` between two boxes (top, left, bottom, right) of one image.
+    """Measure how much structure two boxes (top, left, bottom, right) of one image share.
 
-    Both are seen at one scale, and positions are in the whole image's pixels.
+    ``options`` are the keywords of :func:`similarity`. Both boxes are seen at one scale,
+    and positions are in the whole image's pixels.
     """
-    settings = Settings(mode, delta, epsilon1, epsilon2, neighbours=neighbours, seed=seed)
+    if {"radius", "min_size"} & options.keys():
+        raise SaliencyError("Similarity has no radius or min_size: the boxes bound the clique.")
+    settings = Settings(**{"mode": "grey", **options})
     crops = [_crop(check_image(image), box) for box in (first, second)]
     side = max(max(crop.shape[:2]) for crop in crops)
-    found = _compare([_nodes(crop, side, mode) for crop in crops], settings, progress)
+    found = _compare([_nodes(crop, side, settings.mode) for crop in crops], settings, progress)
     return replace(found, nodes=found.nodes + first[:2], partners=found.partners + second[:2])
 
 
