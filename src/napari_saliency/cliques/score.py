@@ -102,5 +102,7 @@ def score_clique(graph: Graph, clique: Array, shift: Array, first: int, scores: 
             matched += weight * fits[other]
             total += weight
         local = _ramp(matched / total, _LEAST_LOCAL, _FULL_LOCAL)
+        # A node left out, such as the end of a C among Os, is at most half matched.
+        local *= min(0.5 + fits[index], 1.0)
         scores[index] = local * _ramp(share, LEAST_SHARE, _FULL_SHARE)
     return min(share, 1.0)
