@@ -21,7 +21,7 @@ nuclei = viewer.add_points(
 )
 
 model = teach(viewer, {left: nuclei}, pixels_per_degree=PIXELS_PER_DEGREE)
-heatmap = add_saliency(viewer, right, model, pixels_per_degree=PIXELS_PER_DEGREE)
+heatmap = add_saliency(viewer, right, model)
 model.save("nuclei.json")
 print(f"{(heatmap.data > 3).mean():.0%} of the unseen tissue is over three times chance.")
 

@@ -1,3 +1,5 @@
+import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -23,3 +25,24 @@ def photo():
     image = data.chelsea()
     image.flags.writeable = False
     return image
+
+
+@pytest.fixture(scope="session")
+def deep():
+    """The deep model. Where it cannot be had the test is skipped, except in CI."""
+    import napari_saliency as ns
+
+    model = ns.load_model("deep")
+    try:
+        model.load()
+    except ns.SaliencyError as error:
+        if os.environ.get("CI"):
+            raise
+        pytest.skip(str(error))
+    return model
+
+
+@pytest.fixture(scope="session")
+def display():
+    if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ):
+        pytest.skip("needs a display; run under xvfb-run -a")

@@ -4,8 +4,6 @@ Run them with a display: ``xvfb-run -a pytest``.
 """
 
 import gc
-import os
-import sys
 
 import numpy as np
 import pytest
@@ -17,12 +15,6 @@ from napari.utils.notifications import notification_manager
 def model_viewer():
     """A viewer without a window."""
     return ViewerModel()
-
-
-@pytest.fixture(scope="session")
-def display():
-    if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ):
-        pytest.skip("needs a display; run under xvfb-run -a")
 
 
 @pytest.fixture(scope="session")

@@ -90,9 +90,12 @@ def report(
         chosen = dict.fromkeys(files, regions)
     loaded = load_model(model, center_prior=center_prior)
     loaded.load(progress)
-    viewing = Viewing(pixels_per_degree)
+    viewing = loaded.viewing(Viewing(pixels_per_degree))
     page = Page(
-        ", ".join(p.resolve().name for p in given[:3]), loaded, center_prior, pixels_per_degree
+        ", ".join(p.resolve().name for p in given[:3]),
+        loaded,
+        center_prior,
+        viewing.pixels_per_degree,
     )
     scoring = fixations is not None or maps is not None
     saliency: dict[Path, Array] = {}

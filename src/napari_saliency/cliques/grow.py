@@ -5,7 +5,10 @@ share no state. Lengths are in pixels of the working grid.
 """
 
 import math
-from typing import NamedTuple
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -13,8 +16,16 @@ import numpy as np
 from napari_saliency.cliques.graph import Nodes, Rule
 from napari_saliency.core.types import Array
 
-entry_point = numba.njit(cache=True, nogil=True, error_model="numpy")
-"""Compiles a function that Python calls. Its cache notices changes to its own file only."""
+_SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
+
+
+def entry_point(function: Callable[..., Any]) -> Any:
+    """Compile a function that Python calls, and cache it on disk."""
+    # numba notices changes to the function's own file only, but names the cache after this.
+    function.__qualname__ += f"_{_SOURCES:x}"
+    return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+
+
 compiled = numba.njit(  # type: ignore[call-overload]
     error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
 )

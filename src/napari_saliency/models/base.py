@@ -36,6 +36,12 @@ class Model(ABC):
     """How far from a tile's edge the response is the same as in the whole image."""
     pixel_multiple: int = 1
     """A tile of the working image should start and end at multiples of this."""
+    pixels_per_degree: float | None = None
+    """Used where the caller gives none: a taught model keeps the scale of its lessons."""
+
+    def viewing(self, asked: Viewing) -> Viewing:
+        """Return the geometry to use, given the one asked for."""
+        return Viewing(asked.pixels_per_degree or self.pixels_per_degree, asked.pixel_aspect)
 
     @abstractmethod
     def working_shape(self, shape: Shape, span: Span) -> Shape:
@@ -86,7 +92,7 @@ class Model(ABC):
     ) -> Array:
         """Return the map of one picture at the model's own resolution."""
         array = check_image(image)
-        span = viewing.span(array.shape)
+        span = self.viewing(viewing).span(array.shape)
         rgb = prepare(array, self.working_shape((array.shape[0], array.shape[1]), span))
         return self.finish(self.respond(rgb, span, progress))
 

@@ -65,6 +65,7 @@ class ModelFile(_File):
     features: FeatureSet
     svm: Svm
     calibration: Calibration
+    pixels_per_degree: Annotated[float, Field(gt=0)] | None = None
     trained_on: dict[str, JsonValue] = Field(default_factory=dict)
     scores: dict[str, float] = Field(default_factory=dict)
 

@@ -38,6 +38,7 @@ class SvmModel(Model):
         self.name, self.features = file.name, file.features
         self.trained_on: dict[str, Any] = file.trained_on
         self.scores = file.scores
+        self.pixels_per_degree = file.pixels_per_degree
         self.pixel_multiple = file.features.period
         self._scorer = Scorer(file.features, file.svm)
 
@@ -57,7 +58,7 @@ class SvmModel(Model):
     @property
     def fingerprint(self) -> str:
         """A digest of the recipe, the weights and the calibration."""
-        numbers = self.file.model_dump_json(include={"features", "svm", "calibration"})
+        numbers = self.file.model_dump_json(exclude={"name", "trained_on", "scores"})
         return hashlib.sha256(numbers.encode()).hexdigest()
 
     @property
@@ -109,7 +110,7 @@ class SvmModel(Model):
         They sum to the log of the saliency map, less a constant, except at its highest
         peaks, where the calibration levels off.
         """
-        blocks, span = self.features.of_image(image, viewing, progress)
+        blocks, span = self.features.of_image(image, self.viewing(viewing), progress)
         calibration = self.file.calibration
         membership = np.array([feature.group for feature in self.features.features()])
         maps = {}

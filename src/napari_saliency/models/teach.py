@@ -23,7 +23,8 @@ MATTERS, DOES_NOT = 1, 2
 
 _MOST_PER_CLASS = 600  # In one image; neighbouring pixels of a stroke share their features.
 _CLASS_WEIGHT = 100.0
-_UNMARKED_SHARE = 0.05  # Beside painted negatives, so that unseen kinds of place count as dull.
+_RARE = 0.001  # What matters is taken to be rare unless more of the image than this is painted.
+_LEAST_UNMARKED = 0.05  # Keeps kinds of place that nobody marked dull.
 _COST = 0.01
 # The margins, at scores of -1 and 1, become 2% and 98% of the highest density.
 _CALIBRATION = Calibration(gain=4.0, ceiling=0.0)
@@ -36,6 +37,7 @@ class _Lesson:
     span: Span
     marked: dict[int, Array] = field(default_factory=dict)
     anywhere: Array | None = None
+    painted: float = 0.0
 
 
 class Teacher:
@@ -46,7 +48,7 @@ class Teacher:
     features
         The name of a feature set. Its centre prior is left out.
     viewing
-        Fewer pixels per degree make the model look at finer detail.
+        Fewer pixels per degree make the model look at finer detail. It keeps that scale.
 
     Examples
     --------
@@ -100,6 +102,7 @@ class Teacher:
             anywhere = np.random.default_rng(0).random((_MOST_PER_CLASS, 2))
             lesson.anywhere = features_at(lesson.blocks, anywhere)
         lesson.marked = {label: features_at(lesson.blocks, own) for label, own in where.items()}
+        lesson.painted = 0.0 if labels is None else float(np.mean(np.equal(labels, MATTERS)))
         self._lessons[key], self._model = lesson, None
 
     def forget(self, key: Hashable) -> None:
@@ -110,7 +113,8 @@ class Teacher:
     def fit(self, progress: Progress = silent) -> SvmModel:
         """Return the model of all the examples so far.
 
-        Where nothing is marked as not mattering, places anywhere in the images stand in.
+        Places anywhere in the images count as not mattering. They count for less once both
+        classes are marked and what matters is painted widely, as many of them then matter.
         """
         taught = [one for one in self._lessons.values() if any(map(len, one.marked.values()))]
         if not any(len(lesson.marked[MATTERS]) for lesson in taught):
@@ -120,20 +124,22 @@ class Teacher:
             for label in (MATTERS, DOES_NOT)
         )
         anywhere = np.concatenate([lesson.anywhere for lesson in taught])
+        painted = max(_RARE, *(lesson.painted for lesson in taught))
+        unmarked = max(_RARE / painted, _LEAST_UNMARKED) if len(unwanted) else 1
         groups = [
             Examples(wanted, True, _CLASS_WEIGHT),
             Examples(unwanted, False, _CLASS_WEIGHT),
-            Examples(anywhere, False, _CLASS_WEIGHT * (_UNMARKED_SHARE if len(unwanted) else 1)),
+            Examples(anywhere, False, _CLASS_WEIGHT * unmarked),
         ]
         file = ModelFile(
             name=f"{self.features.name} (taught)",
             features=self.features,
             svm=fit_svm(groups, self.features, progress),
             calibration=_CALIBRATION,
+            pixels_per_degree=self.viewing.pixels_per_degree,
             trained_on={
                 "images": len(taught),
                 "examples": len(wanted) + len(unwanted),
-                "pixels_per_degree": self.viewing.pixels_per_degree,
             },
         )
         self._model = SvmModel(file)

@@ -85,6 +85,7 @@ def stack_saliency(
     For an overlay, ``shape=stack.reduced_shape()`` never allocates full resolution.
     """
     model.load(progress)
+    viewing = model.viewing(viewing)
     lazy = stack.is_lazy if lazy is None else lazy
     in_batches = stack.index_shape and model.batch_size > 1
     if in_batches and not lazy and not needs_tiles(model, viewing.span(stack.frame_shape)):

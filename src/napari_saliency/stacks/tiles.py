@@ -31,7 +31,7 @@ def needs_tiles(model: Model, span: Span) -> bool:
 
 def frame_map(model: Model, viewing: Viewing, frame: Frame, progress: Progress = silent) -> Array:
     """Return the map of one frame at the model's own resolution."""
-    span = viewing.span(frame.shape)
+    span = model.viewing(viewing).span(frame.shape)
     working = model.working_shape(frame.shape, span)
     if needs_tiles(model, span):
         return model.finish(_tiled_response(model, frame, working, span, progress))

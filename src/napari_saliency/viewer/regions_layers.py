@@ -94,7 +94,7 @@ def check_source(
     loaded = load_model(model, center_prior=center_prior)
     loaded.load(progress)
     name = f"{source.name} {list(source.index)}" if source.index else source.name
-    viewing = source.viewing(pixels_per_degree)
+    viewing = loaded.viewing(source.viewing(pixels_per_degree))
     return check_frame(name, source.frame, loaded, viewing, count, progress)
 
 

@@ -113,9 +113,8 @@ def compute_saliency(
     progress: Progress = silent,
 ) -> SaliencyLayers:
     """Do the work of :func:`add_saliency`, touching no layer."""
-    viewing, loaded = source.viewing(pixels_per_degree), load_model(model)
-    if not center_prior:
-        loaded = loaded.without_center_prior()
+    loaded = load_model(model, center_prior=center_prior)
+    viewing = loaded.viewing(source.viewing(pixels_per_degree))
     result = SaliencyLayers(source, loaded, None)
     if contributions:
         result.terms = _contributions(source, loaded, viewing, progress)

@@ -221,11 +221,10 @@ class TeachWidget(TaskWidget):
         sources = [
             Source.of(self.viewer, one, colours.get(one.data.shape, "auto")) for one in others
         ]
-        per_degree = model.trained_on["pixels_per_degree"]
 
         def work(progress: Progress) -> list[SaliencyLayers]:
             return [
-                compute_saliency(source, model, pixels_per_degree=per_degree, progress=progress)
+                compute_saliency(source, model, progress=progress)
                 for source in tracked(sources, progress, "Images")
             ]
 

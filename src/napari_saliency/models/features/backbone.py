@@ -10,8 +10,8 @@ from napari_saliency.core.progress import Progress
 from napari_saliency.core.types import Array
 from napari_saliency.models.features import dinov2
 from napari_saliency.models.features.dinov2 import PATCH, WIDTH
-from napari_saliency.models.features.extractor import Extractor, Feature
-from napari_saliency.models.features.kernels import convolve, read_layers
+from napari_saliency.models.features.extractor import Extractor, Feature, numbered
+from napari_saliency.models.features.kernels import convolve, forget_position, read_layers
 from napari_saliency.vision.geometry import Span
 
 _GPU_BATCH = 16
@@ -46,9 +46,7 @@ class Backbone(Extractor):
     def features(self) -> list[Feature]:
         """Describe the maps."""
         learned = len(read_layers(self.kernels)[-1][1])
-        names = [f"patch feature {index + 1}" for index in range(WIDTH)]
-        names += [f"object filter {index + 1}" for index in range(learned)]
-        return [Feature(name, "Backbone") for name in names]
+        return numbered("Backbone patches", WIDTH) + numbered("Backbone objects", learned)
 
     def load(self, progress: Progress) -> None:
         """Download and read the network."""
@@ -62,7 +60,6 @@ class Backbone(Extractor):
         self, frames: Sequence[Array], span: Span, progress: Progress
     ) -> list[list[Array]]:
         """Return one block a frame."""
-        network = dinov2.load_network(self.name, progress)
         grid = [side // PATCH for side in frames[0].shape[:2]]
         windows = list(product(range(len(frames)), *map(self._windows, grid)))
         totals = np.zeros((len(frames), *grid, len(self.features())), np.float32)
@@ -73,15 +70,22 @@ class Backbone(Extractor):
             pixels = np.array(
                 [frames[i][_pixels(rows), _pixels(columns)] for i, rows, columns in batch]
             )
-            for window, patches in zip(batch, dinov2.patch_features(network, pixels), strict=True):
-                learned = patches
-                for layer in read_layers(self.kernels):
-                    learned = np.maximum(convolve(learned, *layer), 0)
-                weight = np.outer(*(np.bartlett(side + 2)[1:-1] for side in patches.shape[:2]))
+            for window, maps in zip(batch, self.network_maps(pixels, progress), strict=True):
+                weight = np.outer(*(np.bartlett(side + 2)[1:-1] for side in maps.shape[:2]))
                 weight = weight.astype(np.float32)[..., None]
-                totals[window] += weight * np.dstack([patches[..., WIDTH : 2 * WIDTH], learned])
+                totals[window] += weight * forget_position(maps, self.kernels)
                 weights[window] += weight
         return [[maps.transpose(2, 0, 1)] for maps in totals / weights]
+
+    def network_maps(self, frames: Array, progress: Progress) -> list[Array]:
+        """Return ``(h, w, maps)`` for each of ``(frames, H, W, 3)`` pictures of one view."""
+        outputs = []
+        for patches in dinov2.patch_features(dinov2.load_network(self.name, progress), frames):
+            learned = patches
+            for layer in read_layers(self.kernels):
+                learned = np.maximum(convolve(learned, *layer), 0)
+            outputs.append(np.dstack([patches[..., WIDTH : 2 * WIDTH], learned]))
+        return outputs
 
     def _windows(self, patches: int) -> list[slice]:
         size = min(patches, self.view_pixels // PATCH)

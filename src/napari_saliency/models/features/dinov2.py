@@ -100,7 +100,9 @@ def _fetch(name: str, progress: Progress) -> Path:
 def _read(folder: Path) -> Any:
     with _loading:  # transformers' lazy imports and its loader are not safe across threads.
         from transformers import Dinov2Model
+        from transformers.utils.logging import disable_progress_bar
 
+        disable_progress_bar()
         try:
             network, found = Dinov2Model.from_pretrained(
                 folder, use_safetensors=True, local_files_only=True, output_loading_info=True

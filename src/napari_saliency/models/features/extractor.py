@@ -33,6 +33,11 @@ class Feature(NamedTuple):
     orientation: int | None = None
 
 
+def numbered(group: str, count: int) -> list[Feature]:
+    """Describe learned maps, which have no names of their own."""
+    return [Feature(f"{group} {index + 1}", group) for index in range(count)]
+
+
 class Extractor(Record):
     """Makes feature maps from a picture. Its fields are its recipe in a model file."""
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from napari_saliency.core.progress import Progress
 from napari_saliency.core.types import Array
-from napari_saliency.models.features.extractor import Extractor, Feature
-from napari_saliency.models.features.kernels import Layer, convolve, read_layers
+from napari_saliency.models.features.extractor import Extractor, Feature, numbered
+from napari_saliency.models.features.kernels import Layer, convolve, forget_position, read_layers
 from napari_saliency.vision.geometry import Span
 from napari_saliency.vision.smoothing import view_mean
 
@@ -29,23 +29,26 @@ class Filters(Extractor):
     def features(self) -> list[Feature]:
         """Describe the maps, finest first."""
         stages = zip(_GROUPS, _stages(self.kernels)[1:], strict=True)
-        return [
-            Feature(f"{group[:-1].lower()} {index + 1}", group)
-            for group, stage in stages
-            for index in range(len(stage[0][1]))
-        ]
+        return [one for group, stage in stages for one in numbered(group, len(stage[0][1]))]
 
     def extract(self, rgb: Array, span: Span, progress: Progress) -> list[Array]:
         """Return one block a stage."""
-        maps, blocks = _standardise(rgb, span), []
+        return [
+            forget_position(maps, self.kernels, block).transpose(2, 0, 1)
+            for block, maps in enumerate(self.network_maps(rgb, span, progress))
+        ]
+
+    def network_maps(self, rgb: Array, span: Span, progress: Progress) -> list[Array]:
+        """Return the ``(h, w, maps)`` output of each stage but the first."""
+        maps, outputs = _standardise(rgb, span), []
         for first, *rest in _stages(self.kernels):
             progress(0, 0, "Computing features")
             maps = np.maximum(convolve(maps, *first), 0)
             for layer in rest:
                 maps += convolve(maps, *layer)
                 np.maximum(maps, 0, out=maps)
-            blocks.append(maps.transpose(2, 0, 1))
-        return blocks[1:]
+            outputs.append(maps)
+        return outputs[1:]
 
 
 def _standardise(rgb: Array, span: Span) -> Array:

@@ -47,6 +47,16 @@ def convolve(maps: Array, kernel: Array, bias: Array) -> Array:
     return result
 
 
+def forget_position(maps: Array, name: str, block: int = 0) -> Array:
+    """Take out of a network's ``(H, W, C)`` maps the directions that tell where a pixel lies.
+
+    A network can sense its input's borders, and would bring a centre prior of its own.
+    ``training/neutralise.py`` finds the directions.
+    """
+    find, spread = read_layers(f"{name}-position")[2 * block : 2 * block + 2]
+    return maps - convolve(convolve(maps, *find), *spread)
+
+
 def _pad(maps: Array) -> Array:
     """Repeat the outermost pixels once, in a fraction of ``np.pad``'s time."""
     padded = np.empty((maps.shape[0] + 2, maps.shape[1] + 2, maps.shape[2]), np.float32)

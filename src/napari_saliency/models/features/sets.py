@@ -131,7 +131,7 @@ _FAST = (Subbands(view_pixels=64), Colour(view_pixels=64), Filters(view_pixels=2
 _SETS = [
     FeatureSet(name="fast", extractors=_FAST, center=True, cost=0.002),
     FeatureSet(
-        name="deep", extractors=(*_FAST, Backbone(view_pixels=336)), center=True, cost=0.0005
+        name="deep", extractors=(*_FAST, Backbone(view_pixels=336)), center=True, cost=0.001
     ),
     _paper("buzatu", CHANNELS),
     *(_paper(f"buzatu-{name.lower()}", (name,)) for name in CHANNELS),

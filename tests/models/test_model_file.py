@@ -1,0 +1,64 @@
+import json
+import pickle
+
+import numpy as np
+import pytest
+
+import napari_saliency as ns
+from napari_saliency.core.limits import MAX_MODEL_BYTES
+
+
+@pytest.fixture
+def path(tmp_path):
+    ns.load_model("fast").save(tmp_path / "model.json")
+    return tmp_path / "model.json"
+
+
+@pytest.mark.parametrize("name", ["fast", "buzatu", "itti", "torralba", "center", "cliques"])
+def test_a_saved_model_gives_the_same_map(name, photo, tmp_path):
+    ns.load_model(name).save(tmp_path / "model.json")
+    saved = ns.saliency_map(photo, tmp_path / "model.json")
+    np.testing.assert_array_equal(saved, ns.saliency_map(photo, name))
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda model: model["svm"]["weights"].pop(), "needs .* weights"),
+        (lambda model: model["svm"].update(bias=float("nan")), "svm.bias"),
+        (lambda model: model["svm"]["deviations"].__setitem__(0, 0), "deviations"),
+        (lambda model: model["svm"]["weights"].__setitem__(0, 1e300), "weights"),
+        (lambda model: model.pop("calibration"), "calibration"),
+        (lambda model: model["features"]["extractors"][0].update(view_pixels=10**9), "view_pixels"),
+        (lambda model: model["features"]["extractors"][2].update(kernels="../x"), "kernels"),
+        (lambda model: model.update(version=2), "version 2"),
+        (lambda model: model.clear(), "not a napari-saliency model"),
+    ],
+)
+def test_a_damaged_model_is_refused_with_the_cause(path, damage, message):
+    model = json.loads(path.read_bytes())
+    damage(model)
+    path.write_text(json.dumps(model))
+    with pytest.raises(ns.SaliencyError, match=message):
+        ns.load_model(path)
+
+
+@pytest.mark.parametrize(
+    "content", [b"", b'{"format": "napari-sal', b"[" * 10**5, pickle.dumps({})], ids=len
+)
+def test_what_is_no_json_is_refused(path, content):
+    path.write_bytes(content)
+    with pytest.raises(ns.SaliencyError, match="damaged or is no model"):
+        ns.load_model(path)
+
+
+def test_a_huge_file_is_refused_unread(path):
+    with path.open("r+b") as file:
+        file.truncate(MAX_MODEL_BYTES + 1)
+    with pytest.raises(ns.SaliencyError, match="the limit is"):
+        ns.load_model(path)
+
+
+def test_an_unknown_name_lists_the_models():
+    with pytest.raises(ns.SaliencyError, match="fast, deep, buzatu"):
+        ns.load_model("fats")

@@ -1,0 +1,118 @@
+"""Find the directions in each network's maps that tell position, for features to leave out.
+
+Pictures whose content is equally likely anywhere should give the same mean maps
+everywhere. The directions along which they do not, relative to the maps' own
+variance, solve a generalised eigenvalue problem.
+"""
+
+import argparse
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+from scipy.linalg import eigh
+from tqdm import tqdm
+
+from napari_saliency.core.files import atomic_write
+from napari_saliency.core.progress import silent
+from napari_saliency.gaze.dataset import Dataset, load_dataset
+from napari_saliency.models.features.extractor import WEIGHTS
+from napari_saliency.models.features.sets import FEATURE_SETS
+from napari_saliency.vision.geometry import DEFAULT_VIEWING, fit_view
+from napari_saliency.vision.image import prepare
+from napari_saliency.vision.resample import resize
+from training.networks import packed
+
+SPANS = (21.75, 29.0), (29.0, 21.75)
+Draw = Callable[[tuple[int, int]], np.ndarray]
+
+
+def pictures(photographs: Dataset, random: np.random.Generator) -> Iterator[tuple[Draw, float]]:
+    """Yield ways to draw a picture with no favoured place, and how many each needs."""
+
+    def photograph(shape: tuple[int, int]) -> np.ndarray:
+        rgb = prepare(photographs[random.integers(len(photographs))].image(), shape)
+        endless = np.pad(rgb, ((0, shape[0]), (0, shape[1]), (0, 0)), "symmetric")
+        return np.roll(endless, random.integers(endless.shape[:2]), (0, 1))[: shape[0], : shape[1]]
+
+    def noise(shape: tuple[int, int]) -> np.ndarray:
+        grain = random.choice([1, 1, 2, 4])
+        cells = shape[0] // grain, shape[1] // grain, random.choice([1, 3])
+        contrast = random.choice([0.2, 1.0])
+        return prepare(1 - contrast + contrast * random.random(cells, np.float32), shape)
+
+    def plain(shape: tuple[int, int]) -> np.ndarray:
+        colour = random.random(random.choice([1, 3]), np.float32)
+        return prepare(np.broadcast_to(colour, (*shape, len(colour))), shape)
+
+    def items(shape: tuple[int, int]) -> np.ndarray:
+        rgb = plain(shape) * np.float32(random.random())
+        for _ in range(random.integers(1, 12)):
+            side = random.integers(8, max(shape) // 8)
+            top, left = (random.integers(-side, size) for size in shape)
+            rgb[max(top, 0) : top + side, max(left, 0) : left + side] = random.random(3)
+        return prepare(resize(rgb, shape), shape)
+
+    yield from ((photograph, 1.0), (items, 0.5), (noise, 0.25), (plain, 0.05))
+
+
+def position_directions(
+    maps_of: Callable[[np.ndarray], list[np.ndarray]],
+    shapes: list[tuple[int, int]],
+    photographs: Dataset,
+    count: int,
+    ranks: tuple[int, ...],
+) -> list[tuple[torch.Tensor, torch.Tensor]]:
+    """Return, for each block of maps, a kernel that finds position and one that spreads it."""
+    between, total = [0.0] * len(ranks), [0.0] * len(ranks)
+    for draw, share in pictures(photographs, np.random.default_rng(0)):
+        for shape in shapes:
+            repeats = round(count * share)
+            means, squares = [0.0] * len(ranks), [0.0] * len(ranks)
+            for _ in tqdm(range(repeats), draw.__name__, mininterval=10):
+                for block, maps in enumerate(maps_of(draw(shape))):
+                    vectors = maps.reshape(-1, maps.shape[2]).astype(np.float64)
+                    means[block] += vectors / repeats
+                    squares[block] += vectors.T @ vectors / len(vectors) / repeats
+            for block, mean in enumerate(means):
+                between[block] += np.cov(mean.T, bias=True)
+                total[block] += squares[block] - np.outer(mean.mean(0), mean.mean(0))
+    kernels = []
+    for spatial, covariance, rank in zip(between, total, ranks, strict=True):
+        covariance += 1e-4 * covariance.diagonal().mean() * np.eye(len(covariance))
+        shares, directions = eigh(spatial, covariance)
+        print("Variance that is position, in the first direction kept:", shares[-rank - 1])
+        directions = directions[:, -rank:]
+        for matrix in directions.T, covariance @ directions:
+            weights = torch.tensor(matrix, dtype=torch.float32)[..., None, None]
+            kernels.append((weights, torch.zeros(len(weights))))
+    return kernels
+
+
+def main() -> None:
+    """Write the directions for both networks into the package."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("mit1003", type=Path, help="with fixations.csv and test_images.txt")
+    folder = parser.parse_args().mit1003
+    photographs, _ = load_dataset(folder).partition(folder / "test_images.txt")
+    *_, filters, backbone = FEATURE_SETS["deep"].extractors
+
+    def filter_maps(rgb: np.ndarray) -> list[np.ndarray]:
+        return filters.network_maps(rgb, DEFAULT_VIEWING.span(rgb.shape), silent)
+
+    def backbone_maps(rgb: np.ndarray) -> list[np.ndarray]:
+        return backbone.network_maps(np.array([rgb]), silent)
+
+    for extractor, maps_of, count, ranks in (
+        (filters, filter_maps, 1000, (2, 8, 32)),
+        (backbone, backbone_maps, 200, (96,)),
+    ):
+        shapes = [fit_view(span, extractor.view_pixels, extractor.multiple) for span in SPANS]
+        kernels = position_directions(maps_of, shapes, photographs, count, ranks)
+        with atomic_write(WEIGHTS / f"{extractor.kernels}-position.npz") as file:
+            np.savez_compressed(file, **packed(kernels, np.int16))
+
+
+if __name__ == "__main__":
+    main()
