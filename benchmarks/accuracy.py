@@ -1,0 +1,132 @@
+"""Score the models and their peers, and write the tables and plots of the docs."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pandas as pd
+
+import napari_saliency as ns
+from benchmarks.harness import DEFAULT_DATA, DOCS, fine_grained, markdown_table, write_section
+from napari_saliency.analysis.metrics import PAPER_AUC
+from napari_saliency.gaze.stimulus import Stimulus
+from napari_saliency.vision.resample import resize
+from napari_saliency.vision.smoothing import blur
+from training.build_models import PIXELS_PER_DEGREE, train_on_mit1003
+
+METRICS = ["AUC", "sAUC", "NSS", "CC", "SIM", "KL", "IG"]
+PAPER = {
+    "Intensity": 0.6687,
+    "RG": 0.7162,
+    "BY": 0.7003,
+    "All three (buzatu)": 0.7653,
+    "Itti and Koch": 0.6112,
+    "Torralba": 0.7095,
+}
+
+
+def spectral_residual(bgr: np.ndarray) -> np.ndarray:
+    """Return the map of OpenCV's StaticSaliencySpectralResidual."""
+    return cv2.saliency.StaticSaliencySpectralResidual_create().computeSaliency(bgr)[1]
+
+
+def at_its_best(peer: Callable[[np.ndarray], np.ndarray]) -> Callable[[Stimulus], np.ndarray]:
+    """Blur a peer's map by a degree and multiply it by the centre baseline, which both help it."""
+
+    def improved(stimulus: Stimulus) -> np.ndarray:
+        rgb = stimulus.image()
+        prior = ns.load_model("center").coarse_map(rgb)
+        bgr = cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR if rgb.ndim == 3 else cv2.COLOR_GRAY2BGR)
+        return blur(resize(peer(bgr), prior.shape), max(prior.shape) / 29) * prior
+
+    return improved
+
+
+def table(cells: pd.DataFrame, corner: str = "Model") -> str:
+    """Format a frame of text."""
+    rows = [[str(name), *row] for name, row in zip(cells.index, cells.to_numpy(), strict=True)]
+    return markdown_table([corner, *cells.columns], rows)
+
+
+def models(data: Path) -> None:
+    """Score every model on MIT1003's test images and on OSIE."""
+    contenders = {
+        **{name: name for name in ("deep", "fast")},
+        "fast, no centre prior": ns.load_model("fast", center_prior=False),
+        **{name: name for name in ("buzatu", "torralba", "itti", "cliques", "center")},
+        "OpenCV spectral residual": at_its_best(spectral_residual),
+        "OpenCV fine-grained": at_its_best(fine_grained),
+    }
+    test_images = data / "mit1003" / "test_images.txt"
+    sets = {
+        "MIT1003": (ns.load_dataset(data / "mit1003").subset(test_images), PIXELS_PER_DEGREE),
+        "OSIE": (ns.load_dataset(data / "osie"), 24),
+    }
+    parts = []
+    for name, (images, per_degree) in sets.items():
+        result = ns.evaluate(contenders, images, pixels_per_degree=per_degree, ceiling=True)
+        parts.append(
+            result.table()[METRICS]
+            .rename_axis("Model")
+            .reset_index()
+            .set_axis([name] * len(result.means))
+        )
+    write_section("accuracy.md", "models", table(pd.concat(parts), "Data"))
+
+
+def paper(data: Path) -> None:
+    """Redo Buzatu's Table 1 and Figure 5."""
+    folder = data / "mit1003"
+    channels = [train_on_mit1003(folder, f"buzatu-{name}") for name in ("i", "rg", "by")]
+    labels = [*PAPER, "Centre"]
+    contenders = dict(zip(labels, [*channels, "buzatu", "itti", "torralba", "center"], strict=True))
+    result = ns.evaluate(
+        contenders,
+        folder,
+        test_images=folder / "test_images.txt",
+        pixels_per_degree=PIXELS_PER_DEGREE,
+    )
+    cells = result.table()[[PAPER_AUC, "AUC", "sAUC"]]
+    cells.insert(0, "The paper", [f"{PAPER[name]:.4f}" if name in PAPER else "" for name in labels])
+    write_section("buzatu.md", "table-1", table(cells))
+    result.save_roc(DOCS / "images" / "buzatu-roc.png")
+
+
+def webpages(data: Path) -> None:
+    """Compare shipped models with ones retrained on web pages, in five folds of pages."""
+    pages, rows = ns.load_dataset(data / "webpages"), {}
+    for name in "buzatu", "fast", "deep":
+        unseen = {}
+        for training, test in pages.folds(5):
+            unseen |= dict.fromkeys(test.names, ns.train(training, features=name, holdout=0))
+
+        def retrained(page: Stimulus, models: dict = unseen) -> np.ndarray:
+            return models[page.name].coarse_map(page.image())
+
+        result = ns.evaluate({"shipped": name, "retrained": retrained}, pages)
+        for label, means in result.means.iterrows():
+            rows[f"{name}, {label}"] = means.map("{:.3f}".format)
+        gain = result.difference("retrained", "shipped")
+        rows[f"{name}, gain"] = gain.apply(
+            lambda g: "{:+.3f} [{:+.3f}, {:+.3f}]".format(*g), axis=1
+        )
+    write_section(
+        "accuracy.md", "webpages", table(pd.DataFrame(rows).T[METRICS[:4] + METRICS[-1:]])
+    )
+
+
+def main() -> None:
+    """Write the tables named on the command line, or all."""
+    jobs = {job.__name__: job for job in (models, paper, webpages)}
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy", description=__doc__)
+    parser.add_argument("tables", nargs="*", default=jobs, help=f"any of {', '.join(jobs)}")
+    parser.add_argument("--data", type=Path, default=DEFAULT_DATA, help="folder of the data sets")
+    options = parser.parse_args()
+    for name in options.tables:
+        jobs[name](options.data)
+
+
+if __name__ == "__main__":
+    main()
