@@ -16,11 +16,11 @@ from threadpoolctl import threadpool_limits
 from napari_saliency.analysis.ceiling import observer_ceiling
 from napari_saliency.analysis.maps import check_map
 from napari_saliency.analysis.metrics import METRICS, GroundTruth, Scores
-from napari_saliency.analysis.naming import distinct
 from napari_saliency.analysis.results import OBSERVERS, Evaluation
 from napari_saliency.analysis.roc import FALSE_POSITIVE_RATES
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.files import PathLike
+from napari_saliency.core.names import distinct
 from napari_saliency.core.progress import Progress, silent, tracked
 from napari_saliency.core.types import Array, Shape
 from napari_saliency.gaze.dataset import Dataset, load_dataset

@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from napari_saliency.analysis.naming import distinct
 from napari_saliency.analysis.polygons import shape_outline
 from napari_saliency.analysis.regions import LabelRegions, Regions
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.files import PathLike
 from napari_saliency.core.limits import MAX_TABLE_BYTES, check_limit
+from napari_saliency.core.names import distinct, listing
 from napari_saliency.core.types import Array
-from napari_saliency.gaze.names import listing, match_names
+from napari_saliency.gaze.names import match_names
 from napari_saliency.vision.files import IMAGE_SUFFIXES, read_image
 
 _BOX = ["y", "x", "height", "width"]

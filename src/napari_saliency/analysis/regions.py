@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from napari_saliency.analysis.maps import check_map, density_scale, to_density
-from napari_saliency.analysis.naming import distinct
 from napari_saliency.analysis.polygons import pixel_coverage
 from napari_saliency.core.errors import SaliencyError
+from napari_saliency.core.names import distinct
 from napari_saliency.core.progress import Progress, silent, tracked
 from napari_saliency.core.types import Array, Shape
 from napari_saliency.gaze.density import on_image

@@ -12,13 +12,13 @@ from napari_saliency.analysis.checks import check_frame
 from napari_saliency.analysis.evaluation import evaluate
 from napari_saliency.analysis.hotspots import HOTSPOT_COUNT
 from napari_saliency.analysis.metrics import METRICS
-from napari_saliency.analysis.naming import distinct
 from napari_saliency.analysis.region_files import read_regions
 from napari_saliency.analysis.regions import Regions
 from napari_saliency.analysis.report_page import Page, Section
 from napari_saliency.analysis.results import OBSERVERS, Evaluation
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.files import PathLike
+from napari_saliency.core.names import distinct
 from napari_saliency.core.progress import Progress, silent, tracked
 from napari_saliency.core.types import Array
 from napari_saliency.gaze.dataset import load_dataset

@@ -12,9 +12,10 @@ import numpy as np
 
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.files import PathLike
+from napari_saliency.core.names import counted, listing
 from napari_saliency.gaze.density import on_image
 from napari_saliency.gaze.layout import Images, find_gaze, find_maps, find_stimuli
-from napari_saliency.gaze.names import counted, listing, match_names
+from napari_saliency.gaze.names import match_names
 from napari_saliency.gaze.stimulus import DRAWN_POINTS, Stimulus
 
 if TYPE_CHECKING:

@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from napari_saliency.core.errors import SaliencyError
+from napari_saliency.core.names import counted, listing
 from napari_saliency.core.progress import Progress
 from napari_saliency.core.types import Array
 from napari_saliency.gaze.headings import MILLISECONDS, Header
-from napari_saliency.gaze.names import counted, listing
 from napari_saliency.gaze.numbers import may_be_thousands, parse_numbers
 from napari_saliency.gaze.sheets import Sheet
 from napari_saliency.gaze.vendors import (

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.files import PathLike
+from napari_saliency.core.names import listing
 from napari_saliency.core.types import Array
-from napari_saliency.gaze.names import listing, match_names
+from napari_saliency.gaze.names import match_names
 from napari_saliency.gaze.stimulus import Stimulus
 from napari_saliency.vision.files import list_images
 
@@ -24,7 +25,7 @@ Images = PathLike | Sequence[PathLike] | Mapping[str, Array | Path] | Sequence[S
 """What :func:`find_layout` takes or a list of that, arrays or files by name, or stimuli."""
 
 
-class Layout(NamedTuple):
+class DatasetFiles(NamedTuple):
     """Image files, and the table that lies with them, or else their folder of maps."""
 
     images: list[Path]
@@ -32,11 +33,11 @@ class Layout(NamedTuple):
     maps: Path | None = None
 
 
-def find_layout(path: PathLike) -> Layout:
+def find_layout(path: PathLike) -> DatasetFiles:
     """Look through one image file, a folder of images, or the folder above that."""
     path = Path(path)
     if path.is_file():
-        return Layout([path])
+        return DatasetFiles([path])
     if not path.is_dir():
         raise SaliencyError(f"There is no folder or image {path}.")
     folder = _child(path, _IMAGE_FOLDERS) or path
@@ -45,7 +46,7 @@ def find_layout(path: PathLike) -> Layout:
         raise SaliencyError(f"There are no images in {folder}.")
     root = path.resolve().parent if path.resolve().name.lower() in _IMAGE_FOLDERS else path
     table = _child(path, _TABLES) or _child(root, _TABLES)
-    return Layout(images, table, None if table else _child(root, _MAP_FOLDERS))
+    return DatasetFiles(images, table, None if table else _child(root, _MAP_FOLDERS))
 
 
 def find_stimuli(images: Images) -> list[Stimulus]:

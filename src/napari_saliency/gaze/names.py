@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from napari_saliency.core.errors import SaliencyError
+from napari_saliency.core.names import listing
 from napari_saliency.vision.files import IMAGE_SUFFIXES
 
 
@@ -40,18 +41,6 @@ def match_names(wanted: Iterable[str], known: Sequence[str]) -> dict[str, int]:
         if found:
             claims[found[0]].append(name)
     return {name: i for i, names in claims.items() for name in _one_image(names, known[i])}
-
-
-def listing(names: Iterable[object], most: int = 5) -> str:
-    """Quote the first few names, for a message."""
-    quoted = [repr(str(name)) for name in names]
-    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
-    return ", ".join(quoted[:most]) + rest
-
-
-def counted(number: int, noun: str) -> str:
-    """Return ``1 row`` or ``1,200 rows``."""
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 class _Name(NamedTuple):

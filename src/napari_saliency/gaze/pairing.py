@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from napari_saliency.core.errors import SaliencyError
+from napari_saliency.core.names import counted, listing
 from napari_saliency.core.types import Array
 from napari_saliency.gaze.density import on_image
 from napari_saliency.gaze.events import Tally
-from napari_saliency.gaze.names import counted, listing, match_names
+from napari_saliency.gaze.names import match_names
 from napari_saliency.gaze.screen import Geometry, to_image_pixels
 from napari_saliency.gaze.stimulus import Stimulus
 

@@ -10,12 +10,13 @@ import pandas as pd
 
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.files import PathLike
+from napari_saliency.core.names import listing
 from napari_saliency.core.progress import Progress, silent
 from napari_saliency.core.types import Array
 from napari_saliency.gaze.events import Tally, read_events
 from napari_saliency.gaze.headings import MILLISECONDS, Header
 from napari_saliency.gaze.layout import Images, find_stimuli
-from napari_saliency.gaze.names import listing, match_names
+from napari_saliency.gaze.names import match_names
 from napari_saliency.gaze.pairing import image_sizes, note_off_image, pair_rows
 from napari_saliency.gaze.screen import (
     ORIGINS,

@@ -13,10 +13,10 @@ from bs4 import UnicodeDammit
 
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.limits import MAX_TABLE_BYTES, check_limit
+from napari_saliency.core.names import listing
 from napari_saliency.core.progress import Progress, interruptibly
 from napari_saliency.gaze.eyelink import asc_to_table, is_asc
 from napari_saliency.gaze.headings import Header, find_named, recognise
-from napari_saliency.gaze.names import listing
 from napari_saliency.gaze.vendors import EYELINK_ASC, FORMATS, NUMBERS, Format
 
 HEAD_BYTES = 2**16

@@ -14,7 +14,7 @@ from napari_saliency.core.limits import MAX_PIXELS, check_limit
 from napari_saliency.core.progress import Progress
 from napari_saliency.core.types import Array, Shape
 from napari_saliency.stacks.frame import BLOCK_PIXELS
-from napari_saliency.stacks.sources import Source
+from napari_saliency.stacks.sources import OpenedImage
 from napari_saliency.stacks.stamp import Stamp, stamp_bytes
 from napari_saliency.stacks.windows import cut, enlarge
 
@@ -28,7 +28,7 @@ _PNG_END_BYTES = 12
 class Maps:
     """A source's maps, about to be computed and written."""
 
-    source: Source
+    source: OpenedImage
     frames: Iterable[tuple[Array, Progress]]
     """Each frame's map on the model's grid, and the callback for writing it."""
     is_density: bool

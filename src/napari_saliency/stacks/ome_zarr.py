@@ -14,10 +14,10 @@ from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.progress import tracked
 from napari_saliency.core.types import Shape
 from napari_saliency.stacks.formats import Maps
-from napari_saliency.stacks.sources import Source
+from napari_saliency.stacks.sources import OpenedImage
 from napari_saliency.stacks.stamp import KEY, read_stamp
 from napari_saliency.stacks.windows import cut, enlarge, whole
-from napari_saliency.vision.stored import Calibration
+from napari_saliency.vision.stored import AxisScale
 
 CHUNK_SIDE = 1024
 
@@ -65,7 +65,7 @@ def write_ome_zarr(path: Path, maps: Maps) -> None:
                 array[*(index[axis] for axis in order), *window] = enlarge(values, shape, window)
 
 
-def _index_letters(source: Source) -> list[str]:
+def _index_letters(source: OpenedImage) -> list[str]:
     """Name each axis of frames t, c or z: as its file does, or else by what is free."""
     count = len(source.stack.index_shape)
     if count > 3:
@@ -83,8 +83,8 @@ def _level_shapes(shape: Shape) -> list[Shape]:
     return shapes
 
 
-def _multiscale(source: Source, names: list[str], shapes: list[Shape]) -> dict[str, Any]:
-    placed = [source.calibration.get(name, Calibration()) for name in names]
+def _multiscale(source: OpenedImage, names: list[str], shapes: list[Shape]) -> dict[str, Any]:
+    placed = [source.calibration.get(name, AxisScale()) for name in names]
     scale, offset = np.array([(axis.scale, axis.offset) for axis in placed]).T
     datasets = []
     for level, shape in enumerate(shapes):

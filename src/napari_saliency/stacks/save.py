@@ -18,7 +18,7 @@ from napari_saliency.stacks.apply import frames_with_progress
 from napari_saliency.stacks.axes import ChannelAxis
 from napari_saliency.stacks.formats import Maps, write_npy, write_png, write_tiff
 from napari_saliency.stacks.ome_zarr import write_ome_zarr
-from napari_saliency.stacks.sources import Source, open_source
+from napari_saliency.stacks.sources import OpenedImage, open_source
 from napari_saliency.stacks.stack import Stack
 from napari_saliency.stacks.stamp import Stamp
 from napari_saliency.stacks.tiles import frame_map
@@ -66,7 +66,7 @@ def save_saliency_map(
         if path.exists() and path.samefile(image):
             raise SaliencyError(f"{path} is the image itself, so it is not replaced.")
     else:
-        source = Source(Stack.of(image, channel_axis))
+        source = OpenedImage(Stack.of(image, channel_axis))
     aspect = source.pixel_aspect if pixel_aspect is None else pixel_aspect
     viewing, chosen = (
         Viewing(pixels_per_degree, aspect),
@@ -90,7 +90,12 @@ def settings_stamp(model: Model, center_prior: bool, pixels_per_degree: float | 
 
 
 def write_maps(
-    source: Source, path: Path, model: Model, viewing: Viewing, stamp: Stamp, progress: Progress
+    source: OpenedImage,
+    path: Path,
+    model: Model,
+    viewing: Viewing,
+    stamp: Stamp,
+    progress: Progress,
 ) -> None:
     """Compute each frame's map, and write it in the format that the end of ``path`` names."""
 

@@ -13,21 +13,21 @@ from napari_saliency.core.limits import check_limit
 from napari_saliency.stacks.axes import ChannelAxis
 from napari_saliency.stacks.stack import Stack
 from napari_saliency.vision.files import open_image, reading
-from napari_saliency.vision.stored import Calibration, RawArray, StoredImage
+from napari_saliency.vision.stored import AxisScale, RawArray, StoredImage
 
 MAX_STORED_PIXELS = 2**38
 """Pixels in all the frames of a file or store that is read in blocks: about 500,000 squared."""
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class OpenedImage:
     """A stack, with what its file says about its axes."""
 
     stack: Stack
     index_axes: str = ""
     """A letter for each of the stack's ``index_shape``, if known."""
     pixel_aspect: float = 1.0
-    calibration: dict[str, Calibration] = field(default_factory=dict)
+    calibration: dict[str, AxisScale] = field(default_factory=dict)
 
 
 def is_zarr(path: Path) -> bool:
@@ -35,7 +35,7 @@ def is_zarr(path: Path) -> bool:
     return any((path / name).is_file() for name in ("zarr.json", ".zarray", ".zgroup"))
 
 
-def open_source(path: PathLike, channel_axis: ChannelAxis = "auto") -> Source:
+def open_source(path: PathLike, channel_axis: ChannelAxis = "auto") -> OpenedImage:
     """Open an image file, a ``.npy`` file, a zarr array or an OME-Zarr image.
 
     ``channel_axis`` serves for arrays whose file does not name their axes. Where it does,
@@ -53,10 +53,10 @@ def open_source(path: PathLike, channel_axis: ChannelAxis = "auto") -> Source:
     return source
 
 
-def _describe(stored: StoredImage, channel_axis: ChannelAxis) -> Source:
+def _describe(stored: StoredImage, channel_axis: ChannelAxis) -> OpenedImage:
     data = stored.levels if len(stored.levels) > 1 else stored.levels[0]
     if stored.axes is None:
-        return Source(Stack.of(data, channel_axis))
+        return OpenedImage(Stack.of(data, channel_axis))
     sizes = dict(zip(stored.axes, stored.levels[0].shape, strict=True))
     colour = "s" if sizes.get("s") in (3, 4) else "c" if sizes.get("c") == 3 else None
     axes = [axis for axis in stored.axes if axis != colour]
@@ -64,7 +64,7 @@ def _describe(stored: StoredImage, channel_axis: ChannelAxis) -> Source:
         data, stored.axes.index(colour) if colour else None, (axes.index("y"), axes.index("x"))
     )
     index_axes = "".join(axis for axis in axes if axis not in "yx")
-    return Source(stack, index_axes, stored.pixel_aspect, stored.calibration)
+    return OpenedImage(stack, index_axes, stored.pixel_aspect, stored.calibration)
 
 
 def _open_npy(path: Path) -> StoredImage:
@@ -96,7 +96,7 @@ def _open_zarr(path: Path) -> StoredImage:
     kinds = [axis.get("type") for axis in axes]
     letters = "".join(next(space) if kind == "space" else others.get(kind, "i") for kind in kinds)
     placed = {
-        letter: Calibration(float(step), float(start), axis.get("unit"))
+        letter: AxisScale(float(step), float(start), axis.get("unit"))
         for letter, axis, step, start in zip(letters, axes, scale, offset, strict=True)
     }
     levels = [root[dataset["path"]] for dataset in datasets]

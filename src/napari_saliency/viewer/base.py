@@ -255,7 +255,7 @@ def note(text: str = "") -> QLabel:
     return label
 
 
-def side_by_side(*controls: Widget) -> QWidget:
+def button_row(*controls: Widget) -> QWidget:
     """Return one row that holds several buttons, for :meth:`TaskWidget.add`."""
     row = QWidget()
     layout = QHBoxLayout(row)

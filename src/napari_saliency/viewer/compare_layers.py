@@ -15,9 +15,9 @@ from scipy import ndimage
 from napari_saliency.analysis.at_fixations import saliency_at_fixations
 from napari_saliency.analysis.evaluation import evaluate
 from napari_saliency.analysis.maps import check_map, to_density
-from napari_saliency.analysis.naming import distinct
 from napari_saliency.analysis.results import Evaluation
 from napari_saliency.core.errors import SaliencyError
+from napari_saliency.core.names import distinct
 from napari_saliency.core.progress import Progress, silent
 from napari_saliency.core.types import Array
 from napari_saliency.gaze.stimulus import Stimulus

@@ -15,13 +15,13 @@ from napari_saliency.analysis.at_fixations import saliency_at_fixations
 from napari_saliency.analysis.evaluation import evaluate
 from napari_saliency.analysis.results import Evaluation
 from napari_saliency.core.errors import SaliencyError
+from napari_saliency.core.names import counted
 from napari_saliency.core.progress import Progress
 from napari_saliency.core.tables import write_csv
 from napari_saliency.gaze.dataset import load_dataset
 from napari_saliency.gaze.layout import find_gaze
-from napari_saliency.gaze.names import counted
 from napari_saliency.models.registry import load_model
-from napari_saliency.viewer.base import TaskWidget, side_by_side
+from napari_saliency.viewer.base import TaskWidget, button_row
 from napari_saliency.viewer.compare_layers import (
     Comparison,
     Heatmap,
@@ -46,7 +46,7 @@ from napari_saliency.viewer.session import SESSION
 from napari_saliency.viewer.source import Source
 
 
-class Scores(NamedTuple):
+class Outcome(NamedTuple):
     """What there is to show and to save after a comparison."""
 
     evaluation: Evaluation
@@ -64,7 +64,7 @@ class CompareWidget(TaskWidget):
             "Compare",
             "Score the ticked models, and show where each differs from the human map.",
         )
-        self.scores: Scores | None = None
+        self.scores: Outcome | None = None
         self._gaze: Gaze | None = None
         self.image = SourceChooser(self)
         self.folder = self.add(
@@ -81,7 +81,7 @@ class CompareWidget(TaskWidget):
             "Show fixations", "Add this image's fixations, scanpaths and human map.", self.show_gaze
         )
         load = self.button("Load model…", "Add a model file to the list.", self._load_model)
-        self.add(side_by_side(self.show_button, load))
+        self.add(button_row(self.show_button, load))
         self.observer = self.add(
             ComboBox(label="Observer", choices=self._observers, tooltip="Whose fixations to show."),
             below=True,
@@ -93,7 +93,7 @@ class CompareWidget(TaskWidget):
         self.export_button = self.button(
             "At fixations…", "Write each model's saliency at each fixation, as CSV.", self._export
         )
-        saving = side_by_side(self.save_button, self.export_button)
+        saving = button_row(self.save_button, self.export_button)
         self.results = self.add(ScoresView(saving), below=True)
         self.results.hide()
         self.set_visible(self.observer, False)
@@ -114,9 +114,9 @@ class CompareWidget(TaskWidget):
         source = self.image.source()
         read, rivals = self._gaze_reader(source), gather_rivals(source, self.rivals.chosen())
 
-        def work(progress: Progress) -> tuple[Comparison, Scores]:
+        def work(progress: Progress) -> tuple[Comparison, Outcome]:
             result = compare(read(progress), rivals, progress)
-            return result, Scores(
+            return result, Outcome(
                 result.evaluation, draw_curves(result.evaluation), result.at_fixations
             )
 
@@ -141,13 +141,13 @@ class CompareWidget(TaskWidget):
             raise SaliencyError(f"{layers[0]} belongs to one image. Untick it, or clear Study.")
         models = with_baseline(chosen)
 
-        def work(progress: Progress) -> Scores:
+        def work(progress: Progress) -> Outcome:
             table = read(folder, progress=progress)
             study = load_dataset(folder, table)
             viewing = {"pixels_per_degree": per_degree}
             result = evaluate(models, study, ceiling=True, **viewing, progress=progress)
             tidy = partial(saliency_at_fixations, models, folder, table, **viewing)
-            return Scores(result, draw_curves(result), tidy)
+            return Outcome(result, draw_curves(result), tidy)
 
         self.start(work, self._finish_study)
 
@@ -164,7 +164,7 @@ class CompareWidget(TaskWidget):
         remove_results(self.viewer, gaze.source.layer, "difference")
         self.status.setText(gaze.summary)
 
-    def _finish(self, result: Comparison, scores: Scores, heatmaps: list[Image]) -> None:
+    def _finish(self, result: Comparison, scores: Outcome, heatmaps: list[Image]) -> None:
         result.show()
         self._offer_observers(result.gaze)
         titles = {f"{label} − people": layer for label, layer in result.differences.items()}
@@ -174,12 +174,12 @@ class CompareWidget(TaskWidget):
         self._show_scores(scores)
         self.status.setText(f"{result.gaze.summary} Red: the model expects more gaze. Blue: less.")
 
-    def _finish_study(self, scores: Scores) -> None:
+    def _finish_study(self, scores: Outcome) -> None:
         self._show_scores(scores)
         images = counted(scores.evaluation.per_image["image"].nunique(), "image")
         self.status.setText(" ".join([f"Means over {images}.", *scores.evaluation.notes]))
 
-    def _show_scores(self, scores: Scores) -> None:
+    def _show_scores(self, scores: Outcome) -> None:
         self.scores = scores
         self.results.show_scores(scores.evaluation, scores.curves)
 

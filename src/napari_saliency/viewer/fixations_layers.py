@@ -13,15 +13,15 @@ from napari.layers import Image, Layer
 
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.files import PathLike
+from napari_saliency.core.names import counted, listing
 from napari_saliency.core.progress import Progress, silent
 from napari_saliency.core.types import Array
 from napari_saliency.gaze.density import density_map, on_image
-from napari_saliency.gaze.names import counted, listing
 from napari_saliency.gaze.read import read_fixations, read_paired
 from napari_saliency.gaze.stimulus import Stimulus
 from napari_saliency.models.base import Model
 from napari_saliency.stacks.axes import ChannelAxis
-from napari_saliency.viewer.fixations_style import Marks, marks, observer_colours
+from napari_saliency.viewer.fixations_style import LayerPlan, marks, observer_colours
 from napari_saliency.viewer.results import find_result
 from napari_saliency.viewer.source import Layers, Source
 from napari_saliency.viewer.styles import HEATMAP, OVERLAY, show_colour_bar
@@ -160,7 +160,7 @@ class Gaze:
         inside = self.points[on_image(self.points, shape)]
         return density_map(inside, shape, self.degree, self.source.shape)
 
-    def marks(self) -> list[Marks]:
+    def marks(self) -> list[LayerPlan]:
         """Return the scanpaths and the points, in the source's coordinates."""
         return marks(self.rows, self.source.coordinates(self.points), self.colours, self.degree)
 

@@ -14,7 +14,7 @@ _USUAL_DEGREES = 0.5
 _GOLDEN_TURN = 0.381966
 
 
-class Marks(NamedTuple):
+class LayerPlan(NamedTuple):
     """A layer to be: ``style`` is for a new one only, and ``look`` follows its data."""
 
     role: str
@@ -32,12 +32,12 @@ def observer_colours(subjects: pd.Series) -> Array:
     return np.column_stack([rgb, np.ones_like(hues)]).astype(np.float32)[codes]
 
 
-def marks(rows: pd.DataFrame, coordinates: Array, colours: Array, degree: float) -> list[Marks]:
+def marks(rows: pd.DataFrame, coordinates: Array, colours: Array, degree: float) -> list[LayerPlan]:
     """Return the scanpaths and the points; ``degree`` is one degree in the ``coordinates``."""
     return [make(rows, coordinates, colours, degree) for make in (_scanpaths, _points)]
 
 
-def _points(rows: pd.DataFrame, coordinates: Array, colours: Array, degree: float) -> Marks:
+def _points(rows: pd.DataFrame, coordinates: Array, colours: Array, degree: float) -> LayerPlan:
     relative = (rows["duration_ms"].fillna(_USUAL_MS) / _USUAL_MS).clip(0.1, 25)
     look = {
         "features": rows.reset_index(drop=True),
@@ -46,10 +46,10 @@ def _points(rows: pd.DataFrame, coordinates: Array, colours: Array, degree: floa
         "border_color": colours,
     }
     style = {**OVERLAY, "opacity": 1, "border_width": 0.08}
-    return Marks("fixations", "points", coordinates, style, look)
+    return LayerPlan("fixations", "points", coordinates, style, look)
 
 
-def _scanpaths(rows: pd.DataFrame, coordinates: Array, colours: Array, degree: float) -> Marks:
+def _scanpaths(rows: pd.DataFrame, coordinates: Array, colours: Array, degree: float) -> LayerPlan:
     """Join each observer's fixations with Vectors, which napari draws far faster than Shapes."""
     paths = rows.groupby(["image", "subject"], sort=False, dropna=False).ngroup().to_numpy()
     order = np.argsort(paths, kind="stable")
@@ -62,4 +62,4 @@ def _scanpaths(rows: pd.DataFrame, coordinates: Array, colours: Array, degree: f
         "edge_width": degree / 20,
     }
     style = {**OVERLAY, "opacity": 0.7, "vector_style": "line"}
-    return Marks("scanpaths", "vectors", vectors, style, look)
+    return LayerPlan("scanpaths", "vectors", vectors, style, look)

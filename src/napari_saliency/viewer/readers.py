@@ -16,7 +16,7 @@ from napari_saliency.gaze.screen import UnplacedError
 from napari_saliency.gaze.sheets import peek
 from napari_saliency.gaze.vendors import PLAIN
 from napari_saliency.viewer.fixations_layers import Gaze, stimulus_of
-from napari_saliency.viewer.fixations_style import Marks, marks, observer_colours
+from napari_saliency.viewer.fixations_style import LayerPlan, marks, observer_colours
 from napari_saliency.viewer.placement import placement
 from napari_saliency.viewer.results import is_picture
 from napari_saliency.viewer.source import Source
@@ -91,7 +91,7 @@ def _over_image(source: Source, path: str | list[str]) -> list[LayerData]:
 
 
 def _layer_data(
-    found: list[Marks], path: str | list[str], name: str, units: str, where: dict[str, Any]
+    found: list[LayerPlan], path: str | list[str], name: str, units: str, where: dict[str, Any]
 ) -> list[LayerData]:
     common = {"metadata": {"fixations": path}, **where}
     return [

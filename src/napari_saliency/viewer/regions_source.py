@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from napari.layers import Labels, Layer, Shapes
 
-from napari_saliency.analysis.naming import distinct
 from napari_saliency.analysis.polygons import shape_outline
 from napari_saliency.analysis.regions import LabelRegions, Regions
 from napari_saliency.core.errors import SaliencyError
+from napari_saliency.core.names import distinct
 from napari_saliency.core.types import Array
 from napari_saliency.viewer.placement import to_data
 from napari_saliency.viewer.source import FULL_PIXELS, Source

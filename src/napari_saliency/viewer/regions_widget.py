@@ -15,7 +15,7 @@ from napari_saliency.analysis.hotspots import HOTSPOT_COUNT
 from napari_saliency.analysis.report_page import Page, Section
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.tables import write_csv
-from napari_saliency.viewer.base import TaskWidget, side_by_side
+from napari_saliency.viewer.base import TaskWidget, button_row
 from napari_saliency.viewer.controls import (
     LayerChoice,
     ModelChooser,
@@ -136,7 +136,7 @@ class RegionsWidget(TaskWidget):
         self.view.measures.renamed.connect(self._rename)
         self.export_button = self.button("Export CSV…", "Save the table.", self._export)
         self.report_button = self.button("Save report…", "Save one HTML page.", self._report)
-        self.add(side_by_side(self.export_button, self.report_button), below=True)
+        self.add(button_row(self.export_button, self.report_button), below=True)
         # The table must not jump at each edit.
         policy = self.progress_bar.sizePolicy()
         policy.setRetainSizeWhenHidden(True)

@@ -41,7 +41,7 @@ def teach(
     features
         The name of a feature set.
     pixels_per_degree
-        Fewer make the model look at finer detail. Apply it with the same value.
+        Fewer make the model look at finer detail. The model keeps this value.
 
     Examples
     --------

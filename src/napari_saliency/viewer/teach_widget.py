@@ -11,7 +11,7 @@ from napari.utils.events import Event
 from napari_saliency.core.progress import Progress, tracked
 from napari_saliency.models.svm import SvmModel
 from napari_saliency.models.teach import DOES_NOT, MATTERS
-from napari_saliency.viewer.base import TaskWidget, side_by_side
+from napari_saliency.viewer.base import TaskWidget, button_row
 from napari_saliency.viewer.controls import (
     FeatureChoice,
     LayerChoice,
@@ -66,7 +66,7 @@ class TeachWidget(TaskWidget):
         self.save_button = self.button(
             "Save…", "Write the model to a file.", lambda: save_model(self, self.model)
         )
-        self.add(side_by_side(self.apply_button, self.save_button), below=True)
+        self.add(button_row(self.apply_button, self.save_button), below=True)
         self._keep(None)
         self.viewer.layers.events.removed.connect(self._forget_removed)
 
@@ -97,7 +97,7 @@ class TeachWidget(TaskWidget):
         self.click_button = self.button(
             "Click on examples", "Add a point on each example.", self._click
         )
-        self.add(side_by_side(self.matters_button, self.does_not_button))
+        self.add(button_row(self.matters_button, self.does_not_button))
         self.add(self.click_button)
         self.marks = self.add(
             LayerChoice(

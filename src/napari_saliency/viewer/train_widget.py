@@ -13,7 +13,7 @@ from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.progress import Progress
 from napari_saliency.models.registry import load_model
 from napari_saliency.models.svm import SvmModel
-from napari_saliency.viewer.base import TaskWidget, note, side_by_side
+from napari_saliency.viewer.base import TaskWidget, button_row, note
 from napari_saliency.viewer.controls import (
     MODEL_FILES,
     FeatureChoice,
@@ -72,7 +72,7 @@ class TrainWidget(TaskWidget):
             "Apply", "Lay the model's heatmap over the selected image, or the top one.", self._apply
         )
         self.save_button.enabled = self.apply_button.enabled = False
-        self.add(side_by_side(self.save_button, self.load_button, self.apply_button), below=True)
+        self.add(button_row(self.save_button, self.load_button, self.apply_button), below=True)
         self.scores = self.add(note(), below=True)
         self.scores.setToolTip(
             "AUC: 0.5 is chance. sAUC gives no credit for favouring the centre.\n"

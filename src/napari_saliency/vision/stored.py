@@ -12,7 +12,7 @@ ORIENTATION_TAG = 274
 
 
 @dataclass(frozen=True)
-class Calibration:
+class AxisScale:
     """Where the pixels lie along one axis."""
 
     scale: float = 1.0
@@ -29,7 +29,7 @@ class StoredImage:
     axes: str | None = None
     """A letter an axis, if the file says: t, z, c, y, x, s for colour, and any other for frames."""
     pixel_aspect: float = 1.0
-    calibration: dict[str, Calibration] = field(default_factory=dict)
+    calibration: dict[str, AxisScale] = field(default_factory=dict)
     """By axis letter."""
 
 

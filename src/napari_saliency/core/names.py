@@ -1,4 +1,4 @@
-"""Names for the rows of a table."""
+"""Names and counts, for tables and messages."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -21,3 +21,15 @@ def distinct(names: Iterable[str]) -> list[str]:
         uses[name] = 1
         result.append(name)
     return result
+
+
+def listing(names: Iterable[object], most: int = 5) -> str:
+    """Quote the first few names, for a message."""
+    quoted = [repr(str(name)) for name in names]
+    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
+
+
+def counted(number: int, noun: str) -> str:
+    """Return ``1 row`` or ``1,200 rows``."""
+    return f"{number:,} {noun}{'s' * (number != 1)}"
