@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 import pandas as pd
 
-from napari_saliency.analysis.evaluation import MapFunction, load_sources, predict_maps
+from napari_saliency.analysis.evaluation import MapFunction, load_models, predict_maps
 from napari_saliency.analysis.maps import is_constant
 from napari_saliency.analysis.metrics import pixel_indices
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.files import PathLike
-from napari_saliency.core.progress import Progress, silent
+from napari_saliency.core.progress import Progress, heartbeat, silent
 from napari_saliency.core.types import Array, Shape
 from napari_saliency.gaze.density import on_image
 from napari_saliency.gaze.layout import Images, find_gaze, find_stimuli
@@ -55,19 +55,16 @@ def saliency_at_fixations(
         raise SaliencyError("Saliency at each fixation needs a table of fixations.")
     stimuli, viewing = find_stimuli(images), Viewing(pixels_per_degree)
     rows, groups = read_paired(fixations, stimuli)
-    sources = load_sources(models, progress)
+    loaded = load_models(models, progress)
     points = rows[["y", "x"]].to_numpy()
     owners = np.zeros(len(rows), np.intp)
-    values = {label: np.full((len(rows), len(MEASURES)), np.nan) for label in sources}
+    values = {label: np.full((len(rows), len(MEASURES)), np.nan) for label in loaded}
     for done, (position, chosen) in enumerate(groups.items()):
         stimulus = stimuli[position]
         owners[chosen] = position
         chosen = chosen[on_image(points[chosen], stimulus.shape)]
-
-        def heartbeat(*_: object, done: int = done) -> None:
-            progress(done, len(groups), "Reading maps at fixations")
-
-        for label, saliency in predict_maps(sources, stimulus, viewing, heartbeat).items():
+        report = heartbeat(progress, done, len(groups), "Reading maps at fixations")
+        for label, saliency in predict_maps(loaded, stimulus, viewing, report).items():
             values[label][chosen] = _measure(saliency, stimulus.shape, points[chosen])
     rows = rows[[*COLUMNS, *rows.columns.drop([*COLUMNS, "fixation"], errors="ignore")]]
     rows.insert(2, "fixation", rows.groupby([owners, rows["subject"]], dropna=False).cumcount() + 1)

@@ -9,7 +9,7 @@ from napari_saliency.analysis.metrics import GroundTruth, Scores
 from napari_saliency.core.types import Array
 from napari_saliency.gaze.density import density_map
 from napari_saliency.gaze.stimulus import Stimulus
-from napari_saliency.vision.resample import resize
+from napari_saliency.vision.resample import rescale_points, resize
 
 _GROUPS = 20
 """More observers than this are left out in groups, so the time does not grow with their number."""
@@ -36,8 +36,8 @@ def observer_ceiling(
     step = max(1.0, sigma / _SAMPLES_PER_SIGMA)
     grid = math.ceil(stimulus.shape[0] / step), math.ceil(stimulus.shape[1] / step)
     zoom = np.divide(grid, stimulus.shape)
-    points = (stimulus.points + 0.5) * zoom - 0.5
-    others = (other_points[:: len(other_points) // _OTHER_POINTS + 1] + 0.5) * zoom - 0.5
+    points = rescale_points(stimulus.points, zoom)
+    others = rescale_points(other_points[:: len(other_points) // _OTHER_POINTS + 1], zoom)
     baseline = to_density(resize(baseline, grid))
 
     def human_map(members: Array) -> Array:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -85,8 +85,8 @@ def evaluate(
     >>> round(float(result.means.loc["center", "AUC"]), 3)
     0.975
     """
-    sources, viewing = load_sources(models, progress), Viewing(pixels_per_degree)
-    if ceiling and OBSERVERS in sources:
+    loaded, viewing = load_models(models, progress), Viewing(pixels_per_degree)
+    if ceiling and OBSERVERS in loaded:
         raise SaliencyError(f'The label "{OBSERVERS}" is taken by the ceiling.')
     dataset = load_dataset(images, fixations, maps)
     if test_images is not None:
@@ -103,7 +103,7 @@ def evaluate(
 
     # Models run on this thread, as they need not be thread-safe; others do the scoring.
     jobs = (
-        partial(score, index, predict_maps(sources, stimulus, viewing, heartbeat))
+        partial(score, index, predict_maps(loaded, stimulus, viewing, heartbeat))
         for index, stimulus in enumerate(dataset)
     )
     largest = max(stimulus.shape[0] * stimulus.shape[1] for stimulus in dataset)
@@ -120,43 +120,47 @@ def evaluate(
     return Evaluation(per_image, _mean_curves(results), dataset.notes, seed)
 
 
-def load_sources(
+def label_models(models: Any) -> dict[str, Any]:
+    """Label one model, several, or a mapping of them; each is a path or has a ``name``."""
+    if isinstance(models, Mapping):
+        return {str(label): model for label, model in models.items()}
+    several = [models] if isinstance(models, str) or not isinstance(models, Iterable) else [*models]
+    labels = (Path(m).stem if isinstance(m, str | os.PathLike) else m.name for m in several)
+    return dict(zip(distinct(labels), several, strict=True))
+
+
+def load_models(
     models: ModelLike | Iterable[ModelLike] | Mapping[str, ModelLike | MapFunction],
     progress: Progress,
 ) -> dict[str, Model | MapFunction]:
     """Label and load the ``models`` of :func:`evaluate`."""
-    if isinstance(models, Mapping):
-        named = {str(label): model for label, model in models.items()}
-    else:
-        several = [models] if isinstance(models, str | os.PathLike | Model) else list(models)
-        labels = (m.name if isinstance(m, Model) else Path(m).stem for m in several)
-        named = dict(zip(distinct(labels), several, strict=True))
+    named = label_models(models)
     if not named:
         raise SaliencyError("There is no model to score.")
-    sources = {label: m if callable(m) else load_model(m) for label, m in named.items()}
-    for source in sources.values():
-        if isinstance(source, Model):
-            source.load(progress)
-    return sources
+    loaded = {label: m if callable(m) else load_model(m) for label, m in named.items()}
+    for model in loaded.values():
+        if isinstance(model, Model):
+            model.load(progress)
+    return loaded
 
 
 def predict_maps(
-    sources: Mapping[str, Model | MapFunction],
+    loaded: Mapping[str, Model | MapFunction],
     stimulus: Stimulus,
     viewing: Viewing,
     progress: Progress,
 ) -> dict[str, Array]:
-    """Return every source's map of one image, which is decoded at most once."""
+    """Return every model's map of one image, which is decoded at most once."""
     frame, predicted = None, {}
-    for label, source in sources.items():
+    for label, model in loaded.items():
         progress(0, 0, label)
         try:
-            if isinstance(source, Model):
+            if isinstance(model, Model):
                 frame = frame or Stack.of(stimulus.image()).frame()
-                predicted[label] = check_map(frame_map(source, viewing, frame, progress))
+                predicted[label] = check_map(frame_map(model, viewing, frame, progress))
             else:
                 # A copy, as the function may fill the same array for the next image.
-                predicted[label] = check_map(source(stimulus)).copy()
+                predicted[label] = check_map(model(stimulus)).copy()
         except SaliencyError as error:
             raise SaliencyError(f"Cannot score {label} on {stimulus.name}: {error}") from error
     return predicted

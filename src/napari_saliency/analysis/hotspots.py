@@ -10,6 +10,7 @@ from napari_saliency.analysis.maps import check_map, to_density
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.types import Array, Shape
 from napari_saliency.vision.geometry import DEFAULT_VIEWING, Viewing
+from napari_saliency.vision.resample import rescale_points
 
 HOTSPOT_COUNT = 5
 HOTSPOT_DEGREES = 2.0
@@ -74,7 +75,7 @@ def find_hotspots(
     degrees = np.divide(viewing.span(extent), values.shape)
     density = to_density(values)
     winners = _compete(density, count, degrees / radius_degrees)
-    y, x = ((winners + 0.5) * extent / values.shape - 0.5).T
+    y, x = rescale_points(winners, np.divide(extent, values.shape)).T
     shares = [_disc_sum(density, winner, degrees / radius_degrees) for winner in winners]
     return pd.DataFrame(
         {

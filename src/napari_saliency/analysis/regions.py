@@ -16,7 +16,7 @@ from napari_saliency.core.names import distinct
 from napari_saliency.core.progress import Progress, silent, tracked
 from napari_saliency.core.types import Array, Shape
 from napari_saliency.gaze.density import on_image
-from napari_saliency.vision.resample import resize
+from napari_saliency.vision.resample import rescale_points, resize
 
 _FINEST_PIXELS = 4_000_000
 """A coarse map is enlarged towards its image's size, but to no more pixels than this."""
@@ -180,7 +180,7 @@ def _label_sums(
     """Read the map under every labelled pixel, in parts no larger than the map's pixels."""
     to_map = image_to_map @ regions.to_image
     parts = np.ceil(np.linalg.norm(to_map[:, :2], axis=0) - 1e-6).clip(1, max(values.shape))
-    offsets = _transform(to_map, (np.argwhere(np.ones(parts.astype(int))) + 0.5) / parts - 0.5)
+    offsets = _transform(to_map, rescale_points(np.argwhere(np.ones(parts.astype(int))), 1 / parts))
     sample_area = abs(np.linalg.det(to_map[:, :2])) / len(offsets)
     totals = {"attention": "sum", "area": "sum", "peak": "max"}
     blocks = []

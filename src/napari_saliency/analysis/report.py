@@ -19,7 +19,7 @@ from napari_saliency.analysis.results import OBSERVERS, Evaluation
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.files import PathLike
 from napari_saliency.core.names import distinct
-from napari_saliency.core.progress import Progress, silent, tracked
+from napari_saliency.core.progress import Progress, heartbeat, silent, tracked
 from napari_saliency.core.types import Array
 from napari_saliency.gaze.dataset import load_dataset
 from napari_saliency.gaze.layout import find_gaze, find_stimuli
@@ -100,14 +100,11 @@ def report(
     scoring = fixations is not None or maps is not None
     saliency: dict[Path, Array] = {}
     for number, file in enumerate(tracked(chosen, progress, "Checking")):
-
-        def heartbeat(*_: object, number: int = number) -> None:
-            progress(number, len(chosen), "Checking")
-
+        on_file = heartbeat(progress, number, len(chosen), "Checking")
         try:
             frame = Stack.of(check_image(read_image(file))).frame()
-            check = check_frame(file.name, frame, loaded, viewing, hotspots, heartbeat)
-            page.sections.append(Section.of(check.with_regions(chosen[file], heartbeat)))
+            check = check_frame(file.name, frame, loaded, viewing, hotspots, on_file)
+            page.sections.append(Section.of(check.with_regions(chosen[file], on_file)))
             if scoring:
                 saliency[file] = check.saliency
         except SaliencyError as error:

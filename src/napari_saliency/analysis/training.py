@@ -1,6 +1,6 @@
 """Training a model on a data set, and scoring it on images that it has not seen."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,8 +10,8 @@ from napari_saliency.analysis.evaluation import evaluate
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.files import PathLike
 from napari_saliency.core.progress import Progress, silent
-from napari_saliency.core.types import Array
-from napari_saliency.gaze.dataset import Dataset, load_dataset
+from napari_saliency.gaze.dataset import load_dataset
+from napari_saliency.gaze.layout import Images
 from napari_saliency.models.features.sets import FeatureSet, feature_set
 from napari_saliency.models.fit import fit_model
 from napari_saliency.models.svm import SvmModel
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 def train(
-    images: PathLike | Mapping[str, Array] | Dataset,
+    images: Images,
     fixations: "PathLike | pd.DataFrame | None" = None,
     *,
     maps: PathLike | None = None,

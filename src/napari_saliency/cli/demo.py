@@ -5,6 +5,7 @@ import os
 import sys
 from pathlib import Path
 
+from napari_saliency.cli.options import add_model
 from napari_saliency.cli.progress import progress_bar
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.types import Array
@@ -16,7 +17,7 @@ _LAYOUT_MILLISECONDS = 200
 def configure(parser: argparse.ArgumentParser) -> None:
     """Add the command's arguments."""
     parser.add_argument("image", nargs="?", type=Path, help="a picture (default: a sample)")
-    parser.add_argument("--model", default="fast", help="a model's name or file (default: fast)")
+    add_model(parser)
     parser.add_argument(
         "--out",
         type=Path,

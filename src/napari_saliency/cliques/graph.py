@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from napari_saliency.core.types import Array
+from napari_saliency.vision.resample import rescale_points
 
 Mode = Literal["orientation", "colour", "grey"]
 """What two nodes must share: gradient direction, colour, or grey level and direction."""
@@ -64,7 +65,7 @@ class Nodes:
 
     def positions(self, index: Array | slice = np.s_[:]) -> Array:
         """Return the row and column of nodes in image pixels."""
-        return (self.points[index] * self.step + self.origin + 0.5) / (self.aspect, 1) - 0.5
+        return rescale_points(self.points[index] * self.step + self.origin, (1 / self.aspect, 1))
 
     def enlarged(self, inner: tuple[int, ...], outer: tuple[float, ...]) -> "Nodes":
         """Move these nodes from a resized picture of shape ``inner`` to the ``outer`` original.

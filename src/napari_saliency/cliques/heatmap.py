@@ -9,7 +9,7 @@ from napari_saliency.cliques.graph import Mode, Nodes
 from napari_saliency.cliques.layout import Layout, mean_side, sample, zoomed
 from napari_saliency.cliques.search import Search
 from napari_saliency.core.types import Array, Shape
-from napari_saliency.vision.resample import resize
+from napari_saliency.vision.resample import rescale_points, resize
 
 _CELLS_PER_ITEM = 14
 _CELLS_PER_SCENE = 72
@@ -113,4 +113,4 @@ def find_targets(saliency: Array, shape: Shape) -> Array:
     cells = cells[np.argsort(-saliency.flat[cells], kind="stable")]
     firsts = np.sort(np.unique(labels.flat[cells], return_index=True)[1])
     peaks = np.column_stack(np.unravel_index(cells[firsts], saliency.shape))
-    return (peaks + 0.5) * np.divide(shape, saliency.shape) - 0.5
+    return rescale_points(peaks, np.divide(shape, saliency.shape))

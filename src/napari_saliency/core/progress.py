@@ -28,6 +28,11 @@ def tracked(items: Collection[T], progress: Progress, step: str) -> Iterator[T]:
     progress(len(items), len(items), step)
 
 
+def heartbeat(progress: Progress, done: int, total: int, step: str) -> Progress:
+    """Return a callback for the work on one item, which reports that item's place instead."""
+    return lambda *_: progress(done, total, step)
+
+
 def interruptibly(work: Callable[[], T], progress: Progress, step: str) -> T:
     """Run a library call that reports nothing, so that it can still be cancelled.
 

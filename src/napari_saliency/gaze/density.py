@@ -3,6 +3,7 @@
 import numpy as np
 
 from napari_saliency.core.types import Array, Shape
+from napari_saliency.vision.resample import rescale_points
 
 
 def on_image(points: Array, shape: Shape | Array) -> Array:
@@ -57,9 +58,9 @@ def _spread(positions: Array, length: int, size: int, sigma: float) -> tuple[Arr
     cell = max(1, int(sigma / 16))
     cells = np.floor((positions + 0.5) / cell).astype(np.intp).clip(0)
     occupied = np.bincount(cells) > 0
-    centres = (np.flatnonzero(occupied) + 0.5) * cell - 0.5
+    centres = rescale_points(np.flatnonzero(occupied), cell)
     step = length / size
-    samples = (np.arange(size) + 0.5) * step - 0.5
+    samples = rescale_points(np.arange(size), step)
     # A blur narrower than the samples are apart would let points fall between them.
     distance = ((samples - centres[:, None]) / max(sigma, step / 2)).astype(np.float32)
     # The cut-off keeps subnormal numbers, which are slow, out of the products.

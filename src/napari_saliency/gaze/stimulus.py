@@ -11,7 +11,7 @@ from napari_saliency.core.types import Array, Shape
 from napari_saliency.gaze.density import density_map, relative_to_chance
 from napari_saliency.vision.files import read_image, read_shape
 from napari_saliency.vision.image import shrink
-from napari_saliency.vision.resample import resize
+from napari_saliency.vision.resample import rescale_points, resize
 
 DRAWN_POINTS = 100
 """Points drawn from a map that comes without any: about as many as MIT1003 has an image."""
@@ -87,8 +87,8 @@ class Stimulus:
         return density_map(self.points, self.shape, sigma, shape)
 
     def _from_cells(self, cells: Array, grid: tuple[int, ...]) -> Array:
-        centres = np.column_stack(np.unravel_index(cells, grid)) + 0.5
-        return centres * np.divide(self.shape, grid) - 0.5
+        centres = np.column_stack(np.unravel_index(cells, grid))
+        return rescale_points(centres, np.divide(self.shape, grid))
 
 
 def _read_grey(path: Path) -> Array:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from napari_saliency.core.limits import MAX_PIXELS, check_limit
-from napari_saliency.core.progress import Progress, silent
+from napari_saliency.core.progress import Progress, heartbeat, silent
 from napari_saliency.core.types import Array, Shape
 from napari_saliency.stacks.frame import Frame
 from napari_saliency.stacks.stack import Stack
@@ -81,12 +81,9 @@ def frames_with_progress(stack: Stack, progress: Progress) -> Iterator[tuple[Fra
     """Yield each frame, with the callback for the work on it."""
     count = math.prod(stack.index_shape)
     for done, index in enumerate(np.ndindex(stack.index_shape)):
-
-        def still_on_frame(*_: object, done: int = done) -> None:
-            progress(done, count, "Frames")
-
-        still_on_frame()
-        yield stack.frame(index), progress if count == 1 else still_on_frame
+        progress(done, count, "Frames")
+        report = progress if count == 1 else heartbeat(progress, done, count, "Frames")
+        yield stack.frame(index), report
     progress(count, count, "Frames")
 
 

@@ -8,7 +8,7 @@ from itertools import pairwise, product
 import numpy as np
 
 from napari_saliency.core.limits import MAX_PIXELS, check_limit
-from napari_saliency.core.progress import Progress, silent
+from napari_saliency.core.progress import Progress, heartbeat, silent
 from napari_saliency.core.types import Array, Shape
 from napari_saliency.models.base import Model
 from napari_saliency.stacks.frame import Frame
@@ -95,11 +95,8 @@ def _tiled_response(
     read, levels = _reader(frame, working, [(r.core, c.core) for r, c in tiles], progress)
     blended = None
     for done, (row, column) in enumerate(tiles):
-
-        def still_on_tile(*_: object, done: int = done) -> None:
-            progress(done, len(tiles), "Tiles")
-
-        still_on_tile()
+        progress(done, len(tiles), "Tiles")
+        still_on_tile = heartbeat(progress, done, len(tiles), "Tiles")
         rgb = adapt(read((row.outer, column.outer), still_on_tile), levels)
         degrees = span[0] * rgb.shape[0] / working[0], span[1] * rgb.shape[1] / working[1]
         response = model.respond(rgb, degrees, still_on_tile)
@@ -125,7 +122,7 @@ def _reader(
         return lambda window, _: held[window], measure_levels(held)
     extremes = []
     for done, window in enumerate(cover):
-        part = frame.shrink(working, window, lambda *_, n=done: progress(n, len(cover), "Reading"))
+        part = frame.shrink(working, window, heartbeat(progress, done, len(cover), "Reading"))
         extremes += [np.fmin.reduce(part, axis=None), np.fmax.reduce(part, axis=None)]
     levels = measure_levels(np.array(extremes))
     return lambda window, report: frame.shrink(working, window, report), levels

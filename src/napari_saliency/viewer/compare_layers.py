@@ -1,9 +1,7 @@
 """Models and heatmap layers against fixations: their scores, and where they differ."""
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,11 +11,10 @@ from napari.layers import Image, Layer
 from scipy import ndimage
 
 from napari_saliency.analysis.at_fixations import saliency_at_fixations
-from napari_saliency.analysis.evaluation import evaluate
+from napari_saliency.analysis.evaluation import evaluate, label_models
 from napari_saliency.analysis.maps import check_map, to_density
 from napari_saliency.analysis.results import Evaluation
 from napari_saliency.core.errors import SaliencyError
-from napari_saliency.core.names import distinct
 from napari_saliency.core.progress import Progress, silent
 from napari_saliency.core.types import Array
 from napari_saliency.gaze.stimulus import Stimulus
@@ -30,7 +27,7 @@ from napari_saliency.viewer.placement import to_data
 from napari_saliency.viewer.results import remove_results
 from napari_saliency.viewer.source import Layers, Source
 from napari_saliency.viewer.styles import OVERLAY, SIGNED, centred_limits, show_colour_bar
-from napari_saliency.vision.resample import resize
+from napari_saliency.vision.resample import rescale_points, resize
 
 BASELINE = "center"
 
@@ -115,15 +112,9 @@ def gather_rivals(
     source: Source, models: Rival | Iterable[Rival] | Mapping[str, Rival]
 ) -> dict[str, ModelLike | Heatmap]:
     """Label what is to be compared, and locate the layers among it, on the GUI thread."""
-    if not isinstance(models, Mapping):
-        several = (
-            [models] if isinstance(models, str | os.PathLike | Model | Image) else list(models)
-        )
-        labels = (m.name if isinstance(m, Model | Image) else Path(m).stem for m in several)
-        models = dict(zip(distinct(labels), several, strict=True))
-    if not models:
+    if not (rivals := label_models(models)):
         raise SaliencyError("Choose a model or a heatmap layer to compare.")
-    return {k: Heatmap.over(source, m) if isinstance(m, Image) else m for k, m in models.items()}
+    return {k: Heatmap.over(source, m) if isinstance(m, Image) else m for k, m in rivals.items()}
 
 
 @dataclass
@@ -200,7 +191,7 @@ def with_baseline(rivals: Mapping[str, Any]) -> dict[str, Any]:
 def _as_study(gaze: Gaze, maps: Mapping[str, Array]) -> tuple[Any, list[Stimulus], pd.DataFrame]:
     """Return the models, images and fixations to score, reduced if the picture is huge."""
     source = gaze.source
-    points = (gaze.points + 0.5) * np.divide(source.shape, source.stack.frame_shape) - 0.5
+    points = rescale_points(gaze.points, np.divide(source.shape, source.stack.frame_shape))
     rows = gaze.rows.assign(x=points[:, 1], y=points[:, 0], image=str(gaze.rows["image"].iloc[0]))
     blank = Stimulus(rows["image"].iloc[0], np.broadcast_to(np.uint8(0), source.shape))
     return {label: lambda _, m=saliency: m for label, saliency in maps.items()}, [blank], rows

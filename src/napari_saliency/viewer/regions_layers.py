@@ -13,19 +13,20 @@ from napari_saliency.viewer.placement import placement
 from napari_saliency.viewer.regions_source import regions_in_view
 from napari_saliency.viewer.results import remove_results
 from napari_saliency.viewer.source import Layers, Source
+from napari_saliency.viewer.styles import OVERLAY
 
 REGION_COLOUR = "#009bf0"
 """Clear on white, on black and under the heatmap."""
 
 HOTSPOT_STYLE = {
-    "blending": "translucent_no_depth",
+    **OVERLAY,
     "face_color": "#202028",
     "border_color": "#202028",
     "canvas_size_limits": (15, 15),
     "text": {"string": "{rank}", "color": "white", "size": 10},
 }
 CAPTION_STYLE = {
-    "blending": "translucent_no_depth",
+    **OVERLAY,
     "face_color": "transparent",
     "border_color": "transparent",
     "text": {"string": "{caption}", "color": REGION_COLOUR, "size": 10, "anchor": "upper_left"},
@@ -127,12 +128,6 @@ def show_captions(source: Source, check: Check, reveal: bool) -> None:
     )
     if reveal:
         layer.visible = True
-
-
-def prepare_shapes(progress: Progress) -> None:
-    """Let napari compile what its first Shapes layer needs, which can take many seconds."""
-    progress(0, 0, "Preparing to draw")
-    Shapes([[(0, 0), (0, 1), (1, 1), (1, 0)]])
 
 
 def add_region_layer(source: Source) -> Shapes:

@@ -9,7 +9,7 @@ from magicgui.widgets import CheckBox, SpinBox
 from napari.components import ViewerModel
 from napari.layers import Labels, Layer, Shapes
 from napari.utils.events import Event
-from qtpy.QtCore import QSize, QTimer
+from qtpy.QtCore import QSize
 
 from napari_saliency.analysis.hotspots import HOTSPOT_COUNT
 from napari_saliency.analysis.report_page import Page, Section
@@ -25,12 +25,11 @@ from napari_saliency.viewer.controls import (
 )
 from napari_saliency.viewer.regions_layers import (
     add_region_layer,
-    prepare_shapes,
 )
 from napari_saliency.viewer.regions_source import regions_in_view, rename_region
 from napari_saliency.viewer.regions_table import MeasureTable
 from napari_saliency.viewer.regions_update import Update
-from napari_saliency.viewer.results import is_picture, is_result
+from napari_saliency.viewer.results import is_picture, is_result, prepare_shapes
 from napari_saliency.viewer.side_by_side import regions_of_pair
 from napari_saliency.viewer.source import Source
 
@@ -53,10 +52,7 @@ class RegionsWidget(TaskWidget):
         self._outcome: Update | None = None
         self._pixels_changed = False
         self._watched: list[tuple[Any, Any]] = []
-        self._edited = QTimer(self)
-        self._edited.setSingleShot(True)
-        self._edited.setInterval(_EDIT_MILLISECONDS)
-        self._edited.timeout.connect(self._follow)
+        self._edited = self.delayed(self._follow, _EDIT_MILLISECONDS)
         self._add_inputs()
         self._add_outputs()
         # These decide the map, so the numbers of the last run no longer hold.

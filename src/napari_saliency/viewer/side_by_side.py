@@ -25,16 +25,15 @@ from napari_saliency.viewer.regions_layers import (
 from napari_saliency.viewer.regions_source import regions_in_view
 from napari_saliency.viewer.results import find_result, remove_results, show_result
 from napari_saliency.viewer.source import Layers, Source
-from napari_saliency.viewer.styles import HEATMAP, show_colour_bar
-from napari_saliency.vision.resample import resize
+from napari_saliency.viewer.styles import HEATMAP, OVERLAY, show_colour_bar
+from napari_saliency.vision.resample import rescale_points, resize
 
 ROLE = "side by side"
 
 _GAP = 0.04
 """Between the panes, and above them, as a share of a pane's width."""
 _PANE_PIXELS = 1_000_000
-_ON_TOP = {"blending": "translucent_no_depth"}
-_OUTLINE_STYLE = {**_ON_TOP, "edge_color": REGION_COLOUR, "vector_style": "line", "opacity": 1}
+_OUTLINE_STYLE = {**OVERLAY, "edge_color": REGION_COLOUR, "vector_style": "line", "opacity": 1}
 
 
 def add_side_by_side(
@@ -88,7 +87,7 @@ def regions_of_pair(
         enlarge = np.array([[zoom, 0, (zoom - 1) / 2], [0, zoom, (zoom - 1) / 2], [0, 0, 1]])
         return [own, replace(own, to_image=enlarge @ own.to_image)]
     if isinstance(own, Mapping):
-        return [own, {name: np.add(outline, 0.5) * zoom - 0.5 for name, outline in own.items()}]
+        return [own, {name: rescale_points(outline, zoom) for name, outline in own.items()}]
     return [None, None]
 
 
@@ -121,7 +120,7 @@ class Pair:
                     single.visible = False
         previews = [check.preview for check in self.checks]
         rgba = self._join([np.dstack([rgb, np.full_like(rgb[..., 0], 255)]) for rgb in previews])
-        smooth, model = {"interpolation2d": "linear", **_ON_TOP}, self.checks[0].model
+        smooth, model = {"interpolation2d": "linear", **OVERLAY}, self.checks[0].model
         pictures = self._show(
             "pictures", "image", rgba.round().astype(np.uint8), style={"rgb": True, **smooth}
         )
@@ -176,7 +175,7 @@ class Pair:
 
     def _place(self, side: int, points: Any) -> Array:
         zoom = np.divide((self._heights[side], self._width), self.checks[side].shape)
-        return (np.asarray(points, float) + 0.5) * zoom - 0.5 + (0, self._lefts[side])
+        return np.add(rescale_points(points, zoom), (0, self._lefts[side]))
 
     def _show(self, part: str, kind: str, data: Any, label: str = "", **options: Any) -> Any:
         viewer, first = self.sources[0].viewer, self.sources[0].layer

@@ -21,6 +21,7 @@ from napari_saliency.viewer.layer_axes import colour_axis, merge_channels, pixel
 from napari_saliency.viewer.placement import Slider, placement
 from napari_saliency.viewer.results import show_result
 from napari_saliency.vision.geometry import Viewing
+from napari_saliency.vision.resample import rescale_points
 
 Layers: TypeAlias = Image | Sequence[Image | None]
 """One image layer, or three grey ones as red, green and blue, where None is black."""
@@ -208,7 +209,7 @@ class Source:
         """
         points = np.asarray(points, float)
         if reduced:
-            points = (points + 0.5) * np.divide(self.stack.frame_shape, self.shape) - 0.5
+            points = rescale_points(points, np.divide(self.stack.frame_shape, self.shape))
         placed = np.tile(np.array(self.position, float), (*points.shape[:-1], 1))
         placed[..., list(self.stack.picture_axes[:2])] = points
         return placed[..., self._skip :]

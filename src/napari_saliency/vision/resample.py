@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from napari_saliency.core.types import Array, Shape
@@ -42,6 +43,19 @@ def resample(image: Array, down: sparse.csr_array, across: sparse.csr_array) -> 
     if down.shape[0] < down.shape[1]:
         return _turn(_mix_rows(across, _turn(_mix_rows(down, image))))
     return _mix_rows(down, _turn(_mix_rows(across, _turn(image))))
+
+
+def rescale_points(points: ArrayLike, zoom: ArrayLike) -> Array:
+    """Return where points lie once their image is ``zoom`` times as large, in all or each axis.
+
+    Pixel centres are at integers, so it is the corner at -0.5 that stays in place.
+
+    Examples
+    --------
+    >>> rescale_points([(0, 0), (-0.5, 1)], (2, 3)).tolist()
+    [[0.5, 1.0], [-0.5, 4.0]]
+    """
+    return (np.asarray(points, float) + 0.5) * np.asarray(zoom) - 0.5
 
 
 def _mix_rows(weights: sparse.csr_array, image: Array) -> Array:
