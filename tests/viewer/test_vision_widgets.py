@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import napari_saliency as ns
-from napari_saliency.viewer import add_pyramid
+from napari_saliency.viewer import add_opponent_channels, add_pyramid
 from napari_saliency.vision.geometry import Viewing
 
 
@@ -76,3 +76,11 @@ def test_odd_sized_levels_are_centred_on_their_blocks(model_viewer, photo):
     np.testing.assert_array_equal(layers[-1].data, expected.mosaic())
     with pytest.raises(ns.SaliencyError, match="I, RG, BY"):
         add_pyramid(model_viewer, image, "red")
+
+
+@pytest.mark.parametrize("add", [add_opponent_channels, add_pyramid])
+def test_frames_share_one_white(model_viewer, photo, add):
+    frames = np.multiply.outer([17, 19], photo[:96, :128] * (231 / photo[:96, :128].max()))
+    result = add(model_viewer, model_viewer.add_image(frames.astype(np.uint16), rgb=True))[0]
+    dim, bright = np.abs(np.moveaxis(result.data, -3, 0)).reshape(2, -1).mean(axis=1)
+    assert bright / dim == pytest.approx(19 / 17, rel=0.01)

@@ -47,3 +47,18 @@ def test_colour_sensitivity_halves_at_its_cutoff(channel, peak, cutoff, diagonal
     assert ns.contrast_sensitivity(channel, [0, cutoff]) == pytest.approx([peak, peak / 2])
     both = ns.contrast_sensitivity(channel, 0, [np.pi / 4, -np.pi / 4])
     assert both == pytest.approx([peak * diagonal] * 2)
+
+
+@pytest.mark.parametrize(
+    "top", [*np.uint16([300, 4200, 6000, 16383]), np.int32(70_000), 1e-6, 0.05, 10.0, 330.0, 6000.0]
+)
+def test_colour_survives_any_exposure(top):
+    image = np.array([[(top, 0, 0), (0, 0, top)]], type(top))
+    np.testing.assert_allclose(ns.opponent_channels(image)[1:, 0], np.eye(2), atol=1e-6)
+
+
+def test_levels_set_black_and_white():
+    image = np.array([[50, 100, 300]], np.uint16)
+    assert ns.opponent_channels(image, (100, 500))[0].tolist() == [[0, 0, 0.5]]
+    with pytest.raises(ns.SaliencyError, match="higher white"):
+        ns.opponent_channels(image, (5, 5))

@@ -66,9 +66,10 @@ class ChannelLayers:
 
 def compute_channels(source: Source, progress: Progress = silent) -> ChannelLayers:
     """Do the work of :func:`add_opponent_channels`, touching no layer."""
+    levels = source.levels(progress)
 
     def split(frame: Frame, progress: Progress) -> Array:
-        return opponent_channels(frame.picture(source.shape, progress))
+        return opponent_channels(frame.picture(source.shape, progress), levels)
 
     channels = source.map(split, progress, leading=(len(CHANNELS),))
     return ChannelLayers(source, channels, float(source.sample(channels[0]).max()) or 1.0)

@@ -126,9 +126,11 @@ def compute_pyramid(
     if channel not in CHANNELS:
         raise SaliencyError(f"The channel must be one of {', '.join(CHANNELS)}, not {channel!r}.")
     viewing = source.viewing(pixels_per_degree, reduced=True)
+    black_and_white = source.levels(progress)
 
     def decompose(frame: Frame, progress: Progress) -> Pyramid:
-        plane = opponent_channels(frame.picture(source.shape, progress))[CHANNELS.index(channel)]
+        picture = frame.picture(source.shape, progress)
+        plane = opponent_channels(picture, black_and_white)[CHANNELS.index(channel)]
         progress(0, 0, "Filtering")
         return steerable_pyramid(plane, csf=channel if csf else None, viewing=viewing)
 

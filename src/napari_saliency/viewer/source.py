@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.progress import Progress, silent
 from napari_saliency.core.types import Array, Shape
-from napari_saliency.stacks.apply import FrameFunction, map_frames
+from napari_saliency.stacks.apply import FrameFunction, frames_with_progress, map_frames
 from napari_saliency.stacks.axes import ChannelAxis
 from napari_saliency.stacks.frame import Frame
 from napari_saliency.stacks.stack import Stack
@@ -21,6 +21,7 @@ from napari_saliency.viewer.layer_axes import colour_axis, merge_channels, pixel
 from napari_saliency.viewer.placement import Slider, placement
 from napari_saliency.viewer.results import show_result
 from napari_saliency.vision.geometry import Viewing
+from napari_saliency.vision.image import Levels, screen_levels
 from napari_saliency.vision.resample import rescale_points
 
 Layers: TypeAlias = Image | Sequence[Image | None]
@@ -141,6 +142,18 @@ class Source:
     def picture(self, progress: Progress = silent) -> Array:
         """Read the frame in view, at :attr:`shape`."""
         return self.frame.picture(self.shape, progress)
+
+    def levels(self, progress: Progress = silent) -> Levels | None:
+        """Return one black and white for all frames, or None where a lone picture sets its own.
+
+        A stack that is computed as it is viewed goes by the frame in view.
+        """
+        dtype = np.dtype(self.stack.levels[0].dtype)
+        if not self.index and dtype != np.uint8:
+            return None
+        in_view = [(self.frame, progress)]
+        frames = in_view if self.is_lazy() else frames_with_progress(self.stack, progress)
+        return screen_levels((frame.picture(self.shape, report) for frame, report in frames), dtype)
 
     def map(
         self,

@@ -1,5 +1,8 @@
 """From any pixel type to floating-point RGB between 0 and 1."""
 
+import math
+from collections.abc import Iterable
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -11,7 +14,10 @@ from napari_saliency.vision.resample import resize
 Levels = tuple[float, float]
 """The values that stand for black and for white."""
 
-_FULL_SCALES = (1, 255, 4095, 65535)
+_OVERSHOOT = 1.25
+"""Resampled floating-point pictures pass their full scale a little."""
+_DIM = 0.1
+"""Floating-point values that all lie under this share of a full scale are not on that scale."""
 
 
 def check_image(image: ArrayLike) -> Array:
@@ -65,20 +71,50 @@ def prepare(image: ArrayLike, shape: Shape) -> Array:
     return adapt(shrink(image, shape))
 
 
-def to_rgb(image: ArrayLike) -> Array:
-    """Return a picture as a screen shows it: ``(H, W, 3)`` float32 from 0 to 1.
+def screen_levels(pictures: Iterable[Array], dtype: np.dtype) -> Levels:
+    """Return the black and white with which a screen shows ``pictures``, stored as ``dtype``.
 
-    White is 255 for uint8. For other types it is the first of 1, 255, 4095 and
-    65535 that holds the data, or else the highest value.
+    White is 255 for uint8, whose pictures are not looked at. For other integers it is the
+    next ``2**n - 1`` that holds the data, and at least 255 unless that is all 0 and 1.
+    Floats are on the scale of 1, or else as integers are, unless they would fill under
+    a tenth of that scale: then their highest value is white.
+
+    Examples
+    --------
+    >>> screen_levels([np.array([[0, 4200]])], np.dtype(np.uint16))
+    (0.0, 8191.0)
+    """
+    if dtype == np.uint8:
+        return 0.0, 255.0
+    black, white = measure_levels(np.array([measure_levels(_visible(one)) for one in pictures]))
+    extent, is_float = white - black, dtype.kind == "f"
+    slack = _OVERSHOOT if is_float else 1
+    full = next((scale for scale in (1, 255) if extent <= scale * slack), None)
+    full = full or 2 ** math.ceil(extent).bit_length() - 1
+    if is_float and 0 < extent < _DIM * full:
+        return black, white
+    return black, max(black + full, white)
+
+
+def to_rgb(image: ArrayLike, levels: Levels | None = None) -> Array:
+    """Return a picture as a screen shows it: ``(H, W, 3)`` float32, black 0 and white 1.
+
+    ``levels`` are the values of black and white; by default its own :func:`screen_levels`.
     """
     array = check_image(image)
+    if levels is not None and not -math.inf < levels[0] < levels[1] < math.inf:
+        raise SaliencyError(f"levels must be black and a higher white, not {levels}.")
     rgb = shrink(array, (array.shape[0], array.shape[1]))
-    black, white = measure_levels(rgb)
-    scales = (255,) if array.dtype == np.uint8 else _FULL_SCALES
-    # Resampled floating-point pictures overshoot their full scale a little.
-    slack = 1.25 if array.dtype.kind == "f" else 1
-    full = next((scale for scale in scales if white - black <= scale * slack), 0)
-    return adapt(rgb, (black, max(black + full, white)))
+    rgb = adapt(rgb, levels or screen_levels([array], array.dtype))
+    return rgb if levels is None else np.maximum(rgb, 0, out=rgb)
+
+
+def _visible(picture: Array) -> Array:
+    """Return a picture's colours, with NaN where they are hidden."""
+    pixels = np.atleast_3d(picture)
+    hidden = hidden_pixels(pixels)
+    colour = pixels[..., :3]
+    return colour if hidden is None else np.where(hidden, np.float32(np.nan), colour)
 
 
 def fill_holes(image: Array) -> Array:
