@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -139,3 +140,20 @@ def test_stores_that_hold_no_usable_image_are_refused(tmp_path):
     for name, cause in ("group.zarr", "no OME"), ("vast.zarr", "limit"), ("objects.npy", "object"):
         with pytest.raises(SaliencyError, match=f"{name}.*{cause}"):
             open_source(tmp_path / name)
+
+
+@pytest.mark.parametrize("fault", [OSError, KeyboardInterrupt])
+def test_a_store_survives_a_failure_to_replace_it(tmp_path, frames, monkeypatch, fault):
+    def fail_second(source, target):
+        renames.append(source)
+        if len(renames) == 2:
+            raise fault
+        return rename(source, target)
+
+    path, rename, renames = tmp_path / "map.ome.zarr", Path.rename, []
+    save_saliency_map(frames[0], path, "itti")
+    monkeypatch.setattr(Path, "rename", fail_second)
+    with pytest.raises(fault):
+        save_saliency_map(frames[1], path, "itti")
+    assert list(tmp_path.iterdir()) == [path]
+    np.testing.assert_allclose(READERS[path.name](path), saliency_map(frames[0], "itti"), 1e-5)

@@ -112,5 +112,7 @@ def _atomic_folder(path: Path) -> Iterator[Path]:
             path.rename(old)
         new.rename(path)
     finally:
+        if old.exists() and new.exists():  # Stopped between the two renames.
+            old.rename(path)
         for folder in new, old:
             shutil.rmtree(folder, ignore_errors=True)
