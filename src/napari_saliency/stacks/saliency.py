@@ -85,21 +85,28 @@ def stack_saliency(
     For an overlay, ``shape=stack.reduced_shape()`` never allocates full resolution.
     """
     model.load(progress)
-    viewing = model.viewing(viewing)
-    lazy = stack.is_lazy if lazy is None else lazy
-    in_batches = stack.index_shape and model.batch_size > 1
-    if in_batches and not lazy and not needs_tiles(model, viewing.span(stack.frame_shape)):
-        return gather_frames(_maps_in_batches(stack, model, viewing, progress), stack, shape)
-    function = partial(frame_map, model, viewing)
-    return map_frames(function, stack, shape=shape, lazy=lazy, ready=ready, progress=progress)
+    if stack.is_lazy if lazy is None else lazy:
+        function = partial(frame_map, model, viewing)
+        return map_frames(function, stack, shape=shape, lazy=True, ready=ready, progress=progress)
+    maps = (values for values, _ in frame_maps(stack, model, viewing, progress))
+    return gather_frames(maps, stack, shape)
 
 
-def _maps_in_batches(
+def frame_maps(
     stack: Stack, model: Model, viewing: Viewing, progress: Progress
-) -> Iterator[Array]:
-    span = viewing.span(stack.frame_shape)
-    working = model.working_shape(stack.frame_shape, span)
+) -> Iterator[tuple[Array, Progress]]:
+    """Yield each frame's map on the model's grid, with the callback for further work on it."""
+    span = model.viewing(viewing).span(stack.frame_shape)
     frames = frames_with_progress(stack, progress)
-    pictures = (adapt(frame.shrink(working, None, report)) for frame, report in frames)
-    while batch := list(islice(pictures, model.batch_size)):
-        yield from map(model.finish, model.respond_batch(batch, span))
+    if not stack.index_shape or model.batch_size == 1 or needs_tiles(model, span):
+        for frame, report in frames:
+            yield frame_map(model, viewing, frame, report), report
+        return
+    working = model.working_shape(stack.frame_shape, span)
+    while batch := [
+        (adapt(frame.shrink(working, None, report)), report)
+        for frame, report in islice(frames, model.batch_size)
+    ]:
+        pictures, reports = zip(*batch, strict=True)
+        for response in model.respond_batch(pictures, span):
+            yield model.finish(response), reports[-1]

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -11,17 +11,15 @@ from typing import Any
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.files import PathLike
 from napari_saliency.core.progress import Progress, silent
-from napari_saliency.core.types import Array
 from napari_saliency.models.base import Model
 from napari_saliency.models.registry import ModelLike, load_model
-from napari_saliency.stacks.apply import frames_with_progress
 from napari_saliency.stacks.axes import ChannelAxis
 from napari_saliency.stacks.formats import Maps, write_npy, write_png, write_tiff
 from napari_saliency.stacks.ome_zarr import write_ome_zarr
+from napari_saliency.stacks.saliency import frame_maps
 from napari_saliency.stacks.sources import OpenedImage, open_source
 from napari_saliency.stacks.stack import Stack
 from napari_saliency.stacks.stamp import Stamp
-from napari_saliency.stacks.tiles import frame_map
 from napari_saliency.vision.geometry import Viewing
 
 _WRITERS: dict[str, Callable[[Path, Maps], None]] = {
@@ -98,12 +96,8 @@ def write_maps(
     progress: Progress,
 ) -> None:
     """Compute each frame's map, and write it in the format that the end of ``path`` names."""
-
-    def frames() -> Iterator[tuple[Array, Progress]]:
-        for frame, report in frames_with_progress(source.stack, progress):
-            yield frame_map(model, viewing, frame, report), report
-
-    _WRITERS[path.suffix.lower()](path, Maps(source, frames(), model.is_density, stamp))
+    frames = frame_maps(source.stack, model, viewing, progress)
+    _WRITERS[path.suffix.lower()](path, Maps(source, frames, model.is_density, stamp))
 
 
 @cache
