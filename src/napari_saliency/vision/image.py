@@ -88,9 +88,9 @@ def screen_levels(pictures: Iterable[Array], dtype: np.dtype) -> Levels:
         return 0.0, 255.0
     black, white = measure_levels(np.array([measure_levels(_visible(one)) for one in pictures]))
     extent, is_float = white - black, dtype.kind == "f"
-    slack = _OVERSHOOT if is_float else 1
+    slack = _OVERSHOOT if is_float else 1.001  # A reduced copy has rounding errors.
     full = next((scale for scale in (1, 255) if extent <= scale * slack), None)
-    full = full or 2 ** math.ceil(extent).bit_length() - 1
+    full = full or 2 ** round(extent).bit_length() - 1
     if is_float and 0 < extent < _DIM * full:
         return black, white
     return black, max(black + full, white)
