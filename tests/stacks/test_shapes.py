@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from napari_saliency import Cancelled, SaliencyError, load_model, saliency_map, save_saliency_map
 from napari_saliency.models.baselines import Torralba
 from napari_saliency.stacks.apply import map_frames
-from napari_saliency.stacks.stack import Stack
+from napari_saliency.stacks.stack import Multiscale, Stack
 
 
 def test_every_model_gives_a_stack_the_maps_of_its_frames(any_model, frames):
@@ -120,3 +120,23 @@ def test_a_stack_can_be_cancelled_between_frames(frames):
 
     with pytest.raises(Cancelled):
         saliency_map(frames, "center", progress=stop_at_the_third)
+
+
+@pytest.mark.parametrize("second", [(300, 451), (512, 256), (500, 500)])
+def test_unrelated_pictures_are_no_multiscale_image(second):
+    pictures = [np.zeros((512, 512, 3)), np.zeros((*second, 3))]
+    with pytest.raises(SaliencyError, match="neither frames"):
+        saliency_map(pictures, "center")
+    assert len(Stack.of(Multiscale(pictures)).levels) == 2
+
+
+@given(
+    st.tuples(st.integers(5, 5000), st.integers(5, 5000)),
+    st.sampled_from([1.5, 2, 3, 4]),
+    st.sampled_from([np.floor, np.ceil]),
+)
+def test_a_pyramid_is_multiscale_however_it_is_rounded(shape, factor, rounded):
+    shapes = [shape]
+    while min(shapes[-1]) > 4:
+        shapes.append(tuple(rounded(np.divide(shapes[-1], factor)).astype(int)))
+    assert Stack.of([np.broadcast_to(0, one) for one in shapes], None).shape == shape

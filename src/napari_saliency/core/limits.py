@@ -5,6 +5,9 @@ from napari_saliency.core.errors import SaliencyError
 MAX_PIXELS = 500_000_000
 """Pixels of one image held in memory. Lazy arrays are read in blocks and may be larger."""
 
+MAX_STORED_PIXELS = 2**38
+"""Pixels in all the frames of a file or store that is read in blocks: about 500,000 squared."""
+
 MAX_VIEWS = 400
 """Views, each 29 degrees square, in an image whose features are all held at once."""
 

@@ -9,14 +9,11 @@ import numpy as np
 
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.files import PathLike
-from napari_saliency.core.limits import check_limit
+from napari_saliency.core.limits import MAX_STORED_PIXELS, check_limit
 from napari_saliency.stacks.axes import ChannelAxis
-from napari_saliency.stacks.stack import Stack
+from napari_saliency.stacks.stack import Multiscale, Stack
 from napari_saliency.vision.files import open_image, reading
 from napari_saliency.vision.stored import AxisScale, RawArray, StoredImage
-
-MAX_STORED_PIXELS = 2**38
-"""Pixels in all the frames of a file or store that is read in blocks: about 500,000 squared."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +51,7 @@ def open_source(path: PathLike, channel_axis: ChannelAxis = "auto") -> OpenedIma
 
 
 def _describe(stored: StoredImage, channel_axis: ChannelAxis) -> OpenedImage:
-    data = stored.levels if len(stored.levels) > 1 else stored.levels[0]
+    data = Multiscale(stored.levels) if len(stored.levels) > 1 else stored.levels[0]
     if stored.axes is None:
         return OpenedImage(Stack.of(data, channel_axis))
     sizes = dict(zip(stored.axes, stored.levels[0].shape, strict=True))

@@ -13,6 +13,18 @@ from napari_saliency.core.types import Shape
 from napari_saliency.stacks.axes import ChannelAxis, find_channel_axis
 from napari_saliency.stacks.frame import Frame, Plane
 
+_LEAST_REDUCTION = 1.2
+_FACTOR_TOLERANCE = 1.02
+
+
+class Multiscale(list[Any]):
+    """Arrays that a file or a layer declares to be one image, at any ever lower resolutions."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """That of the finest."""
+        return self[0].shape
+
 
 @dataclass(frozen=True, eq=False)
 class Stack:
@@ -35,7 +47,7 @@ class Stack:
         Parameters
         ----------
         data
-            An array, or a sequence of ever smaller ones.
+            An array, or a list of ever smaller copies of one, reduced alike in rows and columns.
         channel_axis
             The colour axis, ``None`` for grey data, or ``"auto"``, which refuses a shape that
             can be read in two ways.
@@ -59,7 +71,11 @@ class Stack:
         axes = [axis % ndim for axis in plane if -ndim <= axis < ndim]
         if len(plane) != 2 or len(set(axes)) != 2:
             raise SaliencyError(f"Rows and columns must be two of the {ndim} axes, not {plane}.")
-        return cls(levels, colour, (axes[0], axes[1]))
+        stack = cls(levels, colour, (axes[0], axes[1]))
+        if not hasattr(data, "shape"):
+            for fine, coarse in pairwise(levels):
+                _check_reduction(fine.shape, coarse.shape, stack.picture_axes)
+        return stack
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -109,12 +125,23 @@ def _is_multiscale(data: Any) -> bool:
         return False
     shapes = [getattr(level, "shape", ()) for level in data]
     if len(shapes) == 1:
-        # napari's multiscale container has a shape; a plain list of one picture is a stack.
+        # A multiscale container has a shape; a plain list of one picture is a stack.
         return hasattr(data, "shape")
     return all(
         len(fine) == len(coarse) >= 2 and fine != coarse and np.greater_equal(fine, coarse).all()
         for fine, coarse in pairwise(shapes)
     )
+
+
+def _check_reduction(fine: tuple[int, ...], coarse: tuple[int, ...], axes: tuple[int, ...]) -> None:
+    """Refuse a level that one factor, rounded either way, does not make of the one before."""
+    lowest = max(_LEAST_REDUCTION, *(fine[axis] / (coarse[axis] + 1) for axis in axes[:2]))
+    highest = min(fine[axis] / max(coarse[axis] - 1, 0.5) for axis in axes[:2])
+    if lowest > highest * _FACTOR_TOLERANCE or any(fine[axis] != coarse[axis] for axis in axes[2:]):
+        raise SaliencyError(
+            f"Pictures of shapes {fine} and {coarse} are neither frames, which have one shape, "
+            "nor levels of one image, which shrink alike in rows and columns. Give each by itself."
+        )
 
 
 def _as_array(data: Any) -> Any:

@@ -8,6 +8,7 @@ from napari.layers import Image
 
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.stacks.axes import ChannelAxis
+from napari_saliency.stacks.stack import Multiscale
 
 _COLOUR_LABELS = {"c", "ch", "channel", "channels", "color", "colour", "rgb", "rgba"}
 _FRAME_LABELS = {"t", "time", "frame", "frames", "z", "depth", "slice", "plane", "y", "x"}
@@ -57,10 +58,10 @@ def merge_channels(layers: Sequence[Image | None]) -> Any:
             )
     if not first.multiscale:
         return _stack_last([layer and layer.data for layer in layers], first.data)
-    return [
+    return Multiscale(
         _stack_last([layer and layer.data[level] for layer in layers], like)
         for level, like in enumerate(first.data)
-    ]
+    )
 
 
 def pixel_aspect(layer: Image, plane: Sequence[int]) -> float:
