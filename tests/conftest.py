@@ -1,4 +1,5 @@
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -46,3 +47,29 @@ def deep():
 def display():
     if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ):
         pytest.skip("needs a display; run under xvfb-run -a")
+
+
+@pytest.fixture
+def refusals_under_memory_cap():
+    """Run a call on each ``path`` with 256 MiB to spare, and return its SaliencyErrors' text."""
+    if sys.platform != "linux":
+        pytest.skip("caps the address space")
+
+    def run(call, *paths):
+        script = f"""if True:
+            import resource, sys, psutil, tifffile, zarr
+            import napari_saliency as ns
+            from napari_saliency.analysis.region_files import read_regions
+            ns.read_image, ns.read_fixations, ns.load_model
+            cap = psutil.Process().memory_info().vms + 2**28
+            resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
+            for path in sys.argv[1:]:
+                try:
+                    {call}
+                except ns.SaliencyError as error:
+                    print(error)
+        """
+        command = [sys.executable, "-c", script, *paths]
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+    return run

@@ -1,6 +1,4 @@
 import struct
-import subprocess
-import sys
 import zlib
 
 import imagecodecs
@@ -177,8 +175,9 @@ def test_our_pixel_limit_applies_and_pillows_is_left_as_it_was(tmp_path):
     assert before == Image.MAX_IMAGE_PIXELS
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="caps the address space")
-def test_too_many_pixels_are_refused_from_the_header_under_a_memory_cap(tmp_path):
+def test_too_many_pixels_are_refused_from_the_header_under_a_memory_cap(
+    tmp_path, refusals_under_memory_cap
+):
     claim_size(tmp_path / "a.png", 60_000)
     tifffile.imwrite(
         tmp_path / "b.tif", np.zeros((4, 4), np.uint8), compression="zlib", metadata={}
@@ -186,17 +185,5 @@ def test_too_many_pixels_are_refused_from_the_header_under_a_memory_cap(tmp_path
     with tifffile.TiffFile(tmp_path / "b.tif", mode="r+") as file:
         for tag in "ImageWidth", "ImageLength", "RowsPerStrip":
             file.pages[0].tags[tag].overwrite(60_000)
-    script = """if True:
-        import resource, sys, psutil, tifffile, zarr
-        from napari_saliency import SaliencyError, read_image
-        cap = psutil.Process().memory_info().vms + 2**28
-        resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
-        for path in sys.argv[1:]:
-            try:
-                read_image(path)
-            except SaliencyError as error:
-                print(error)
-    """
-    command = [sys.executable, "-c", script, *sorted(tmp_path.iterdir())]
-    output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    output = refusals_under_memory_cap("ns.read_image(path)", *tmp_path.iterdir())
     assert output.count("3,600,000,000 pixels; the limit is") == 2
