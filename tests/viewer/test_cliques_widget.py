@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import connected_components
 
 import napari_saliency as ns
 from napari_saliency.cliques import find
+from napari_saliency.cliques.settings import RANGES, Settings
 from napari_saliency.stimuli import DISPLAYS, search_display
 from napari_saliency.viewer import add_cliques, clique_drawing
 from napari_saliency.viewer.walks import covering_walks
@@ -153,3 +154,15 @@ def test_every_sample_opens_without_a_download(model_viewer, monkeypatch):
         (layer,) = model_viewer.open_sample("napari-saliency", key)
         assert layer.rgb
         assert layer.data.std() > 5
+
+
+def test_the_controls_span_what_a_search_accepts(user):
+    controls = user.open("Pop-out (cliques)").parameters
+    assert Settings(**{name: one.chosen for name, one in controls.items()}) == Settings()
+    for name, control in controls.items():
+        reached = []
+        for value in control.min, control.min + 1, control.max:
+            control.value = value
+            reached.append(getattr(Settings(**{name: control.chosen}), name))
+        assert reached[reached[0] is None] == RANGES[name].low
+        assert reached[2] == min(RANGES[name].high, 10**9)

@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass, field
-from numbers import Integral
 
 import numpy as np
 
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.progress import Progress, silent, tracked
+from napari_saliency.core.ranges import SEED, Range
 from napari_saliency.core.types import Array
 from napari_saliency.stimuli.designs import DISPLAYS, Colour, Item
 from napari_saliency.stimuli.shapes import ROUND_SHAPES, SHAPES, draw_shape
@@ -17,23 +17,12 @@ _ITEM_SHARE = 0.52
 _SMALLEST_CELL = 16
 
 
-@dataclass(frozen=True)
-class Parameter:
-    """The range of one numeric argument of :func:`search_display`."""
-
-    low: float
-    high: float
-    description: str
-
-
 PARAMETERS = {
-    "set_size": Parameter(2, 2500, "Number of items, the target included"),
-    "size": Parameter(32, 8192, "Width and height in pixels"),
-    "jitter": Parameter(
-        0.0, 1.0, "How far items stray from the grid; at 1, up to their cell's edge"
-    ),
-    "contrast": Parameter(0.0, 1.0, "Opacity of the items against the background"),
-    "variety": Parameter(
+    "set_size": Range(2, 2500, "Number of items, the target included"),
+    "size": Range(32, 8192, "Width and height in pixels"),
+    "jitter": Range(0.0, 1.0, "How far items stray from the grid; at 1, up to their cell's edge"),
+    "contrast": Range(0.0, 1.0, "Opacity of the items against the background"),
+    "variety": Range(
         0.0, 1.0, "How much distractors differ; at 1, by ±20°, ±15% in size and ±30 RGB levels"
     ),
 }
@@ -91,8 +80,7 @@ def search_display(
     _check_numbers(set_size=set_size, size=size, jitter=jitter, contrast=contrast, variety=variety)
     if np.shape(background) != (3,) or not all(0 <= level <= 255 for level in background):
         raise SaliencyError(f"background must be three levels from 0 to 255, not {background}.")
-    if not isinstance(seed, Integral) or seed < 0:
-        raise SaliencyError(f"seed must be a whole number, 0 or more, not {seed}.")
+    SEED.check("seed", seed)
     columns = math.ceil(math.sqrt(set_size))
     cell = size // columns
     if cell < _SMALLEST_CELL:
@@ -148,8 +136,4 @@ def _check_names(name: str, shape: str | None) -> None:
 
 def _check_numbers(**values: float) -> None:
     for name, value in values.items():
-        low, high = PARAMETERS[name].low, PARAMETERS[name].high
-        whole = isinstance(low, int)
-        if not low <= value <= high or (whole and not isinstance(value, Integral)):
-            kind = "a whole number" if whole else "a number"
-            raise SaliencyError(f"{name} must be {kind} from {low:g} to {high:g}, not {value}.")
+        PARAMETERS[name].check(name, value)

@@ -7,7 +7,7 @@ from magicgui.widgets import CheckBox, ComboBox, Slider
 from napari.components import ViewerModel
 from qtpy.QtWidgets import QSlider
 
-from napari_saliency.cliques.settings import Settings
+from napari_saliency.cliques.settings import RANGES, Settings
 from napari_saliency.viewer.base import TaskWidget, note
 from napari_saliency.viewer.clique_drawing import CliqueDrawing
 from napari_saliency.viewer.clique_layers import CliqueLayers, compute_cliques
@@ -19,29 +19,18 @@ _MODES = {
     "colour": "Colour",
     "grey": "Grey level and orientation",
 }
-# The arguments of find_cliques: label, default, highest value, units, tooltip, word for None.
-_PARAMETERS: dict[str, tuple[Any, ...]] = {
-    "delta": ("δ", Settings.delta, 200, " CIELAB", "How far matching pixels may differ in colour."),
-    "epsilon1": (
-        "ε1",
-        Settings.epsilon1,
-        180,
-        "°",
-        "How far their gradients, in four directions, may differ.",
-    ),
-    "epsilon2": ("ε2", Settings.epsilon2, 180, "°", "How far matching edges may differ in slope."),
-    "radius": ("R", 0.0, 1e4, " px", "The widest that a clique may be: one item.", "automatic"),
-    "min_size": ("Smallest", 0, 1e4, " nodes", "Smaller cliques explain nothing.", "automatic"),
-    "neighbours": (
-        "Nearest",
-        Settings.neighbours,
-        100,
-        " nodes",
-        "How many neighbours must obey ε2.",
-        "all nodes",
-    ),
-    "seed": ("Seed", Settings.seed, 1e9, "", "The same seed gives the same cliques."),
+# The arguments of find_cliques: label, units, tooltip, and any word for None.
+_PARAMETERS: dict[str, tuple[str, ...]] = {
+    "delta": ("δ", " CIELAB", "How far matching pixels may differ in colour."),
+    "epsilon1": ("ε1", "°", "How far their gradients, in four directions, may differ."),
+    "epsilon2": ("ε2", "°", "How far matching edges may differ in slope."),
+    "radius": ("R", " px", "The widest that a clique may be: one item.", "automatic"),
+    "min_size": ("Smallest", " nodes", "Smaller cliques explain nothing.", "automatic"),
+    "neighbours": ("Nearest", " nodes", "How many neighbours must obey ε2.", "all nodes"),
+    "seed": ("Seed", "", "The same seed gives the same cliques."),
 }
+_HIGHEST = 10**9
+"""A spin box needs an end where a parameter has none."""
 _PAUSE_MILLISECONDS = 120
 _HINT = "With the cliques layer selected, click on one to see its partner."
 
@@ -68,7 +57,9 @@ class CliquesWidget(TaskWidget):
         self.tune = self.add(
             CheckBox(text="Show the paper's parameters", tooltip="The defaults need no tuning.")
         )
-        self.parameters = {name: self.add(_parameter(*row)) for name, row in _PARAMETERS.items()}
+        self.parameters = {
+            name: self.add(_parameter(name, *row)) for name, row in _PARAMETERS.items()
+        }
         self.tune.changed.connect(self._show_rows)
         self.min_size = Slider(
             label="Minimum size",
@@ -154,7 +145,10 @@ class CliquesWidget(TaskWidget):
         )
 
 
-def _parameter(
-    label: str, value: float, most: float, units: str, tip: str, unset: str = ""
-) -> Quantity:
-    return Quantity(value, units, unset, label=label, max=most, tooltip=tip)
+def _parameter(name: str, label: str, units: str, tip: str, unset: str = "") -> Quantity:
+    allowed, default = RANGES[name], getattr(Settings, name)
+    # None is one whole step below the range.
+    low = int(allowed.low) - 1 if unset else allowed.low
+    limits = {"min": low, "max": min(allowed.high, _HIGHEST)}
+    value = low if default is None else default
+    return Quantity(value, units, unset, label=label, tooltip=tip, **limits)
