@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -178,3 +180,16 @@ def test_progress_reaches_the_end_and_cancels():
 
     with pytest.raises(ns.Cancelled):
         ns.evaluate("center", *study(), progress=cancel)
+
+
+def test_a_negative_seed_is_refused():
+    data = ns.load_dataset(*study(2))
+    for call in partial(ns.evaluate, "center", data), partial(ns.train, data), data.split:
+        with pytest.raises(ns.SaliencyError, match="seed must be a whole number of at least 0"):
+            call(seed=-1)
+
+
+def test_files_may_be_named_by_strings(tmp_path):
+    Image.new("L", (30, 20)).save(tmp_path / "a.png")
+    looks = pd.DataFrame({"x": [15], "y": [10]})
+    assert ns.evaluate("center", {"a": str(tmp_path / "a.png")}, looks).means["AUC"].item() > 0.9

@@ -22,6 +22,7 @@ from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.files import PathLike
 from napari_saliency.core.names import distinct
 from napari_saliency.core.progress import Progress, silent, tracked
+from napari_saliency.core.ranges import SEED
 from napari_saliency.core.types import Array, Shape
 from napari_saliency.gaze.dataset import Dataset, load_dataset
 from napari_saliency.gaze.layout import Images
@@ -85,6 +86,7 @@ def evaluate(
     >>> round(float(result.means.loc["center", "AUC"]), 3)
     0.975
     """
+    SEED.check("seed", seed)
     loaded, viewing = load_models(models, progress), Viewing(pixels_per_degree)
     if ceiling and OBSERVERS in loaded:
         raise SaliencyError(f'The label "{OBSERVERS}" is taken by the ceiling.')

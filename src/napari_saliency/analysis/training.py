@@ -10,6 +10,7 @@ from napari_saliency.analysis.evaluation import evaluate
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.files import PathLike
 from napari_saliency.core.progress import Progress, silent
+from napari_saliency.core.ranges import SEED
 from napari_saliency.gaze.dataset import load_dataset
 from napari_saliency.gaze.layout import Images
 from napari_saliency.models.features.sets import FeatureSet, feature_set
@@ -56,6 +57,7 @@ def train(
     SvmModel
         Its ``scores`` are the means over the held-out images. ``save(path)`` writes it.
     """
+    SEED.check("seed", seed)
     recipe, viewing = feature_set(features), Viewing(pixels_per_degree)
     dataset = load_dataset(images, fixations, maps)
     training, test = (

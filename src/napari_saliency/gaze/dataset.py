@@ -13,6 +13,8 @@ import numpy as np
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.files import PathLike
 from napari_saliency.core.names import counted, listing
+from napari_saliency.core.ranges import SEED
+from napari_saliency.core.types import Array
 from napari_saliency.gaze.density import on_image
 from napari_saliency.gaze.layout import Images, find_gaze, find_maps, find_stimuli
 from napari_saliency.gaze.names import match_names
@@ -74,14 +76,18 @@ class Dataset(Sequence[Stimulus]):
         if not 0 <= holdout < 1:
             raise SaliencyError(f"holdout must be at least 0 and below 1, not {holdout}.")
         count = min(max(round(holdout * len(self)), int(holdout > 0)), len(self) - 1)
-        return self._divide(np.random.default_rng(seed).permutation(len(self))[:count])
+        return self._divide(self._shuffled(seed)[:count])
 
     def folds(self, k: int = 5, seed: int = 0) -> list[tuple[Dataset, Dataset]]:
         """Return ``k`` pairs of training and test images, each image in one test set."""
         if not 2 <= k <= len(self):
             raise SaliencyError(f"{len(self)} images cannot be divided into {k} folds.")
-        order = np.random.default_rng(seed).permutation(len(self))
+        order = self._shuffled(seed)
         return [self._divide(part) for part in np.array_split(order, k)]
+
+    def _shuffled(self, seed: int) -> Array:
+        SEED.check("seed", seed)
+        return np.random.default_rng(seed).permutation(len(self))
 
     def _divide(self, positions: Iterable[int]) -> tuple[Dataset, Dataset]:
         chosen = set(positions)

@@ -21,7 +21,7 @@ _TABLES = ("fixations.csv", "fixations.tsv", "fixations.xlsx")
 _MAP_KIND = re.compile("_fix(map|pts)$", re.IGNORECASE)
 
 
-Images = PathLike | Sequence[PathLike] | Mapping[str, Array | Path] | Sequence[Stimulus]
+Images = PathLike | Sequence[PathLike] | Mapping[str, Array | PathLike] | Sequence[Stimulus]
 """What :func:`find_layout` takes or a list of that, arrays or files by name, or stimuli."""
 
 
@@ -54,7 +54,10 @@ def find_stimuli(images: Images) -> list[Stimulus]:
     if not isinstance(images, str | os.PathLike) and not len(images):
         raise SaliencyError("There are no images.")
     if isinstance(images, Mapping):
-        return [Stimulus(name, source) for name, source in images.items()]
+        return [
+            Stimulus(name, Path(source) if isinstance(source, str | os.PathLike) else source)
+            for name, source in images.items()
+        ]
     items = [images] if isinstance(images, str | os.PathLike) else images
     paths = [item for item in items if not isinstance(item, Stimulus)]
     files = dict.fromkeys(file for path in paths for file in find_layout(path).images)
