@@ -1,3 +1,5 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -7,6 +9,7 @@ from PIL import Image
 from scipy import stats
 from scipy.ndimage import gaussian_filter
 from sklearn.metrics import roc_auc_score
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import napari_saliency as ns
 from napari_saliency.analysis import evaluation
@@ -193,3 +196,26 @@ def test_files_may_be_named_by_strings(tmp_path):
     Image.new("L", (30, 20)).save(tmp_path / "a.png")
     looks = pd.DataFrame({"x": [15], "y": [10]})
     assert ns.evaluate("center", {"a": str(tmp_path / "a.png")}, looks).means["AUC"].item() > 0.9
+
+
+def test_overlapping_calls_give_blas_its_threads_back():
+    def threads():
+        return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+
+    def first(_):
+        started.set()
+        overlapping.wait(30)
+        return np.eye(5)
+
+    def second(_):
+        overlapping.set()
+        earlier.result(30)
+        return np.eye(5)
+
+    started, overlapping, data = threading.Event(), threading.Event(), study(1)
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor() as executor:
+        before = threads()
+        earlier = executor.submit(ns.evaluate, {"first": first}, *data)
+        started.wait(30)
+        ns.evaluate({"second": second}, *data)
+        assert threads() == before

@@ -11,7 +11,6 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from threadpoolctl import threadpool_limits
 
 from napari_saliency.analysis.ceiling import observer_ceiling
 from napari_saliency.analysis.maps import check_map
@@ -23,6 +22,7 @@ from napari_saliency.core.files import PathLike
 from napari_saliency.core.names import distinct
 from napari_saliency.core.progress import Progress, silent, tracked
 from napari_saliency.core.ranges import SEED
+from napari_saliency.core.threads import one_blas_thread
 from napari_saliency.core.types import Array, Shape
 from napari_saliency.gaze.dataset import Dataset, load_dataset
 from napari_saliency.gaze.layout import Images
@@ -204,7 +204,7 @@ def _run_ahead(
         return running.popleft().result()
 
     try:
-        with threadpool_limits(1, "blas"):
+        with one_blas_thread():
             for job in jobs:
                 running.append(executor.submit(job))
                 if len(running) > workers:
