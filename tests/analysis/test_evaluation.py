@@ -219,3 +219,25 @@ def test_overlapping_calls_give_blas_its_threads_back():
         started.wait(30)
         ns.evaluate({"second": second}, *data)
         assert threads() == before
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        ns.load_dataset,
+        ns.train,
+        partial(ns.evaluate, "center"),
+        partial(ns.saliency_at_fixations, "center"),
+        lambda folder, **options: ns.report(folder, folder, model="center", **options),
+    ],
+)
+def test_reading_a_table_can_be_cancelled(tmp_path, call):
+    def stop_reading(done, total, step):
+        if step == "Reading fixations":
+            raise ns.Cancelled
+
+    Image.new("L", (30, 20)).save(tmp_path / "a.png")
+    # Reading on to the end would fail.
+    (tmp_path / "fixations.csv").write_text("image,x,y\nelsewhere,5,5\n")
+    with pytest.raises(ns.Cancelled):
+        call(tmp_path, progress=stop_reading)

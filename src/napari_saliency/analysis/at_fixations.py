@@ -54,7 +54,7 @@ def saliency_at_fixations(
     if fixations is None:
         raise SaliencyError("Saliency at each fixation needs a table of fixations.")
     stimuli, viewing = find_stimuli(images), Viewing(pixels_per_degree)
-    rows, groups = read_paired(fixations, stimuli)
+    rows, groups = read_paired(fixations, stimuli, progress)
     loaded = load_models(models, progress)
     points = rows[["y", "x"]].to_numpy()
     owners = np.zeros(len(rows), np.intp)

@@ -90,7 +90,7 @@ def evaluate(
     loaded, viewing = load_models(models, progress), Viewing(pixels_per_degree)
     if ceiling and OBSERVERS in loaded:
         raise SaliencyError(f'The label "{OBSERVERS}" is taken by the ceiling.')
-    dataset = load_dataset(images, fixations, maps)
+    dataset = load_dataset(images, fixations, maps, progress=progress)
     if test_images is not None:
         dataset = dataset.subset(test_images)
     pool = _FixationPool(dataset, seed, progress)

@@ -133,7 +133,7 @@ def _add_scores(
     files = dict(zip(distinct(file.name for file in saliency), saliency, strict=True))
     label = distinct([OBSERVERS, page.model.name])[1]
     table = fixations(list(saliency)) if callable(fixations) else fixations
-    dataset = load_dataset(files, table, maps)
+    dataset = load_dataset(files, table, maps, progress=progress)
     page.evaluation = evaluate(
         {label: lambda stimulus: saliency[files[stimulus.name]], "center": "center"},
         dataset,

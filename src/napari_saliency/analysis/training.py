@@ -59,7 +59,7 @@ def train(
     """
     SEED.check("seed", seed)
     recipe, viewing = feature_set(features), Viewing(pixels_per_degree)
-    dataset = load_dataset(images, fixations, maps)
+    dataset = load_dataset(images, fixations, maps, progress=progress)
     training, test = (
         dataset.split(holdout, seed) if test_images is None else dataset.partition(test_images)
     )

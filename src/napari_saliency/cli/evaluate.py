@@ -42,7 +42,7 @@ def run(options: argparse.Namespace) -> int:
         result = evaluate(
             dict.fromkeys([*(options.model or ["fast"]), "center"]).keys(),
             options.images,
-            fixations_from(options),
+            fixations_from(options, progress),
             maps=options.maps,
             test_images=options.test_images,
             pixels_per_degree=options.pixels_per_degree,

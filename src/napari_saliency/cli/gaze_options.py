@@ -6,6 +6,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from napari_saliency.core.progress import Progress, silent
 from napari_saliency.gaze.options import READER_OPTIONS, parse_options, read_for_images
 
 if TYPE_CHECKING:
@@ -35,10 +36,10 @@ def add_gaze_options(parser: ArgumentParser) -> None:
         )
 
 
-def fixations_from(options: Namespace) -> pd.DataFrame | None:
+def fixations_from(options: Namespace, progress: Progress = silent) -> pd.DataFrame | None:
     """Read the table that the options describe, placed on ``options.images``.
 
     Returns None where they describe none, so that a data set's own table or maps are used.
     """
     given = parse_options({name: getattr(options, f"gaze_{name}") for name in READER_OPTIONS})
-    return read_for_images(options.fixations, options.images, given)
+    return read_for_images(options.fixations, options.images, given, progress)

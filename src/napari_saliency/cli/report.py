@@ -45,7 +45,7 @@ def run(options: argparse.Namespace) -> int:
     def read_table(readable: list[Path]) -> object:
         # Placing fixations needs the images' sizes, which a damaged file does not have.
         chosen = {"fixations": tables, "images": readable}
-        return fixations_from(argparse.Namespace(**vars(options) | chosen))
+        return fixations_from(argparse.Namespace(**vars(options) | chosen), progress)
 
     with progress_bar() as progress:
         result = report(
@@ -53,7 +53,7 @@ def run(options: argparse.Namespace) -> int:
             options.out,
             model=options.model,
             regions=options.regions,
-            fixations=read_table if tables else fixations_from(options),
+            fixations=read_table if tables else fixations_from(options, progress),
             maps=options.maps,
             hotspots=options.hotspots,
             center_prior=options.center_prior,

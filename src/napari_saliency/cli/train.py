@@ -44,7 +44,7 @@ def run(options: argparse.Namespace) -> int:
     with progress_bar() as progress:
         model = train(
             options.images,
-            fixations_from(options),
+            fixations_from(options, progress),
             maps=options.maps,
             features=options.features,
             holdout=options.holdout,

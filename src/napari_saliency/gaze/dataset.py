@@ -13,6 +13,7 @@ import numpy as np
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.files import PathLike
 from napari_saliency.core.names import counted, listing
+from napari_saliency.core.progress import Progress, silent, tracked
 from napari_saliency.core.ranges import SEED
 from napari_saliency.core.types import Array
 from napari_saliency.gaze.density import on_image
@@ -101,6 +102,8 @@ def load_dataset(
     images: Images,
     fixations: PathLike | pd.DataFrame | None = None,
     maps: PathLike | None = None,
+    *,
+    progress: Progress = silent,
 ) -> Dataset:
     """Pair images with their fixations.
 
@@ -115,6 +118,8 @@ def load_dataset(
     maps
         A folder of human maps, named as the images are or ``*_fixMap``. Without a table,
         points come from its ``*_fixPts`` pictures, or else are drawn from the maps.
+    progress
+        See :mod:`napari_saliency.core.progress`.
 
     Returns
     -------
@@ -133,7 +138,7 @@ def load_dataset(
     if fixations is None and maps is None:
         raise SaliencyError("No fixations were found: give a fixation table or a folder of maps.")
     notes: list[str] = []
-    kept = stimuli if fixations is None else _with_table(stimuli, fixations, notes)
+    kept = stimuli if fixations is None else _with_table(stimuli, fixations, notes, progress)
     if maps is not None:
         kept = _with_maps(kept, maps, notes)
     used = {stimulus.name for stimulus in kept}
@@ -145,15 +150,15 @@ def load_dataset(
 
 
 def _with_table(
-    stimuli: list[Stimulus], table: PathLike | pd.DataFrame, notes: list[str]
+    stimuli: list[Stimulus], table: PathLike | pd.DataFrame, notes: list[str], progress: Progress
 ) -> list[Stimulus]:
     from napari_saliency.gaze.read import read_paired
 
-    rows, groups = read_paired(table, stimuli)
+    rows, groups = read_paired(table, stimuli, progress)
     notes += rows.attrs["notes"]
     points, observers = rows[["y", "x"]].to_numpy(), rows["subject"].factorize()[0]
     kept = []
-    for position, chosen in groups.items():
+    for position, chosen in tracked(groups.items(), progress, "Pairing fixations with images"):
         stimulus = stimuli[position]
         chosen = chosen[on_image(points[chosen], stimulus.shape)]
         if len(chosen):

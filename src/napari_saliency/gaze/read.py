@@ -175,11 +175,14 @@ def read_fixations(
 
 
 def read_paired(
-    fixations: PathLike | Iterable[PathLike] | pd.DataFrame, stimuli: Sequence[Stimulus]
+    fixations: PathLike | Iterable[PathLike] | pd.DataFrame,
+    stimuli: Sequence[Stimulus],
+    progress: Progress = silent,
 ) -> tuple[pd.DataFrame, dict[int, Array]]:
     """Return :func:`~napari_saliency.gaze.pairing.pair_rows` of a table or its files."""
     if not isinstance(fixations, pd.DataFrame):
-        fixations = read_fixations(fixations, stimuli, log=False)
+        fixations = read_fixations(fixations, stimuli, log=False, progress=progress)
+    progress(0, 0, "Pairing fixations with images")
     return pair_rows(fixations, stimuli)
 
 

@@ -143,7 +143,7 @@ class CompareWidget(TaskWidget):
 
         def work(progress: Progress) -> Outcome:
             table = read(folder, progress=progress)
-            study = load_dataset(folder, table)
+            study = load_dataset(folder, table, progress=progress)
             viewing = {"pixels_per_degree": per_degree}
             result = evaluate(models, study, ceiling=True, **viewing, progress=progress)
             tidy = partial(saliency_at_fixations, models, folder, table, **viewing)

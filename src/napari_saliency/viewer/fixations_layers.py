@@ -114,7 +114,7 @@ class Gaze:
             )
         elif extra := set(options) - {"image"}:
             raise SaliencyError(f"{listing(extra)} applies to reading a file, not to a DataFrame.")
-        rows = read_paired(fixations, [stimulus])[0]
+        rows = read_paired(fixations, [stimulus], progress)[0]
         return cls(source, rows, observer_colours(rows["subject"]), pixels_per_degree)
 
     def of(self, subjects: Collection[str] | None) -> Self:
