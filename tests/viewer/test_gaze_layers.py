@@ -102,3 +102,15 @@ def test_a_multiscale_image_gets_a_reduced_map(model_viewer):
     human, _, points = add_fixations(model_viewer, image, looks)
     assert human.data.size <= 2049**2
     np.testing.assert_allclose(peak_in_world(human), points.data[0], atol=40)
+
+
+def test_a_degree_is_round_whatever_the_shape_of_a_pixel(model_viewer):
+    looks = pd.DataFrame({"x": [90, 120, 200], "y": [22, 30, 25], "subject": ["p", "q", "p"]})
+    tall = model_viewer.add_image(np.zeros((50, 300)), scale=(4, 1))
+    square = model_viewer.add_image(np.zeros((200, 300)))
+    found = compare_with_gaze(model_viewer, tall, looks, "center")
+    expected = compare_with_gaze(model_viewer, square, looks.assign(y=4 * looks.y + 1.5), "center")
+    reduced = expected.gaze.human_map.reshape(50, 4, 300).mean(axis=1)
+    assert np.corrcoef(found.gaze.human_map.ravel(), reduced.ravel())[0, 1] > 0.995
+    scores = [one.evaluation.means[["CC", "SIM"]] for one in (found, expected)]
+    np.testing.assert_allclose(*scores, atol=0.02)

@@ -11,7 +11,9 @@ def on_image(points: Array, shape: Shape | Array) -> Array:
     return ((points >= -0.5) & (points < np.asarray(shape) - 0.5)).all(axis=1)
 
 
-def density_map(points: Array, extent: Shape, sigma: float, shape: Shape | None = None) -> Array:
+def density_map(
+    points: Array, extent: Shape, sigma: float | tuple[float, float], shape: Shape | None = None
+) -> Array:
     """Blur points into a float32 density relative to chance (mean 1), or zeros if there are none.
 
     Parameters
@@ -21,7 +23,7 @@ def density_map(points: Array, extent: Shape, sigma: float, shape: Shape | None 
     extent
         The image's shape.
     sigma
-        The Gaussian's standard deviation, in the image's pixels.
+        The Gaussian's standard deviation, in the image's pixels: one, or one for each axis.
     shape
         The result's shape, over the same area. By default, ``extent``.
 
@@ -40,8 +42,9 @@ def density_map(points: Array, extent: Shape, sigma: float, shape: Shape | None 
     shape = shape or extent
     if not len(points):
         return np.zeros(shape, np.float32)
+    sigmas = np.broadcast_to(sigma, 2).tolist()
     (rows, down), (columns, across) = (
-        _spread(points[:, axis], extent[axis], shape[axis], sigma) for axis in (0, 1)
+        _spread(points[:, axis], extent[axis], shape[axis], sigmas[axis]) for axis in (0, 1)
     )
     counts = np.bincount(rows * len(across) + columns, minlength=len(down) * len(across))
     density = down.T @ counts.reshape(len(down), -1).astype(np.float32) @ across

@@ -16,7 +16,7 @@ from napari_saliency.analysis.maps import check_map, to_density
 from napari_saliency.analysis.results import Evaluation
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.progress import Progress, silent
-from napari_saliency.core.types import Array
+from napari_saliency.core.types import Array, Shape
 from napari_saliency.gaze.stimulus import Stimulus
 from napari_saliency.models.base import Model
 from napari_saliency.models.registry import ModelLike, load_model
@@ -135,7 +135,8 @@ class Comparison:
 
     def at_fixations(self, progress: Progress = silent) -> pd.DataFrame:
         """Return the table of ``saliency_at_fixations``."""
-        table = saliency_at_fixations(*_as_study(self.gaze, self.maps), progress=progress)
+        study = _as_study(self.gaze, self.maps, self.gaze.source.shape)
+        table = saliency_at_fixations(*study, progress=progress)
         positions = np.tile(self.gaze.points, (len(self.maps), 1))
         return table.assign(x=positions[:, 1], y=positions[:, 0])
 
@@ -175,9 +176,15 @@ def compare(
             (model := load_model(rival)).load(progress)
             viewing = source.viewing(gaze.pixels_per_degree)
             maps[label] = frame_map(model, viewing, source.frame, progress)
-    per_degree = gaze.degree * source.shape[1] / source.stack.frame_shape[1]
+    # Scoring takes square pixels, so it gets as many of those over the same area.
+    stretch = source.pixel_aspect**0.5
+    square = max(1, round(source.shape[0] * stretch)), max(1, round(source.shape[1] / stretch))
+    per_degree = gaze.degree * square[1] / source.stack.frame_shape[1]
     scores = evaluate(
-        *_as_study(gaze, maps), pixels_per_degree=per_degree, ceiling=True, progress=progress
+        *_as_study(gaze, maps, square),
+        pixels_per_degree=per_degree,
+        ceiling=True,
+        progress=progress,
     )
     gaps = {k: to_density(resize(maps[k], source.shape)) - gaze.human_map for k in rivals}
     return Comparison(gaze, maps, scores, gaps)
@@ -188,10 +195,11 @@ def with_baseline(rivals: Mapping[str, Any]) -> dict[str, Any]:
     return {**rivals, BASELINE: rivals.get(BASELINE, BASELINE)}
 
 
-def _as_study(gaze: Gaze, maps: Mapping[str, Array]) -> tuple[Any, list[Stimulus], pd.DataFrame]:
-    """Return the models, images and fixations to score, reduced if the picture is huge."""
-    source = gaze.source
-    points = rescale_points(gaze.points, np.divide(source.shape, source.stack.frame_shape))
+def _as_study(
+    gaze: Gaze, maps: Mapping[str, Array], shape: Shape
+) -> tuple[Any, list[Stimulus], pd.DataFrame]:
+    """Return the models, images and fixations to score, on a grid of ``shape``."""
+    points = rescale_points(gaze.points, np.divide(shape, gaze.source.stack.frame_shape))
     rows = gaze.rows.assign(x=points[:, 1], y=points[:, 0], image=str(gaze.rows["image"].iloc[0]))
-    blank = Stimulus(rows["image"].iloc[0], np.broadcast_to(np.uint8(0), source.shape))
+    blank = Stimulus(rows["image"].iloc[0], np.broadcast_to(np.uint8(0), shape))
     return {label: lambda _, m=saliency: m for label, saliency in maps.items()}, [blank], rows

@@ -158,7 +158,8 @@ class Gaze:
         """The fixations on the image, blurred by one degree, relative to chance."""
         shape = self.source.stack.frame_shape
         inside = self.points[on_image(self.points, shape)]
-        return density_map(inside, shape, self.degree, self.source.shape)
+        sigma = self.degree / self.source.pixel_aspect, self.degree
+        return density_map(inside, shape, sigma, self.source.shape)
 
     def marks(self) -> list[LayerPlan]:
         """Return the scanpaths and the points, in the source's coordinates."""
