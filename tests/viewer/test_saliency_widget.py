@@ -1,7 +1,7 @@
 import numpy as np
 
 import napari_saliency as ns
-from napari_saliency.viewer import controls
+from napari_saliency.viewer import model_chooser
 
 
 def test_run_draws_a_heatmap_that_is_clear_where_low(user, spot):
@@ -45,7 +45,7 @@ def test_contributions_are_browsed_one_at_a_time(user, spot):
 
 def test_a_model_file_is_loaded_and_a_damaged_one_refused(user, spot, tmp_path, monkeypatch):
     path = tmp_path / "mine.json"
-    monkeypatch.setattr(controls, "ask_open_path", lambda *_: path)
+    monkeypatch.setattr(model_chooser, "ask_open_path", lambda *_: path)
     widget = user.open("Saliency")
     assert "Choose an image" in user.fail(widget)
     user.viewer.add_image(spot)

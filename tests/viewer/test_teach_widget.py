@@ -4,7 +4,7 @@ import pytest
 
 import napari_saliency as ns
 from napari_saliency.models.features.sets import FeatureSet
-from napari_saliency.viewer import controls, teach
+from napari_saliency.viewer import model_chooser, teach
 from napari_saliency.viewer.marks import Marks, painted_marks
 from napari_saliency.viewer.source import Source
 
@@ -58,7 +58,7 @@ def test_each_stroke_retrains_on_kept_features(user, discs, monkeypatch, tmp_pat
     applied = viewer.layers["other: taught (× chance)"].data
     assert prefers(applied[::-1], REDS, BLUES)
     assert "taught" in saliency.model.menu.choices
-    monkeypatch.setattr(controls, "ask_save_path", lambda *_: tmp_path / "reds.json")
+    monkeypatch.setattr(model_chooser, "ask_save_path", lambda *_: tmp_path / "reds.json")
     user.run(widget, widget.save_button)
     np.testing.assert_allclose(ns.saliency_map(discs[::-1], tmp_path / "reds.json"), applied)
 

@@ -6,7 +6,7 @@ from PIL import Image
 
 import napari_saliency as ns
 from napari_saliency.models.features import FEATURE_SETS
-from napari_saliency.viewer import controls, train_widget
+from napari_saliency.viewer import model_chooser, train_widget
 from napari_saliency.viewer.weights_plot import plot_weights
 
 
@@ -38,7 +38,7 @@ def test_train_inspect_save_load_and_apply(user, study, spot, monkeypatch):
     assert np.ptp(np.asarray(widget.plot.buffer_rgba())[..., :3], axis=2).max() > 100
 
     path, trained = study / "mine.json", widget.model
-    monkeypatch.setattr(controls, "ask_save_path", lambda *_: path)
+    monkeypatch.setattr(model_chooser, "ask_save_path", lambda *_: path)
     monkeypatch.setattr(train_widget, "ask_open_path", lambda *_: path)
     user.run(widget, widget.save_button)
     user.run(widget, widget.load_button)

@@ -6,7 +6,8 @@ from napari.components import ViewerModel
 
 from napari_saliency.viewer.base import TaskWidget
 from napari_saliency.viewer.channel_layers import CHANNEL_TITLES, ChannelLayers, compute_channels
-from napari_saliency.viewer.controls import LayerSwitch, SourceChooser
+from napari_saliency.viewer.controls import LayerSwitch
+from napari_saliency.viewer.source_chooser import SourceChooser
 
 
 class ChannelsWidget(TaskWidget):

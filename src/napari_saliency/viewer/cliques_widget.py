@@ -11,7 +11,8 @@ from napari_saliency.cliques.settings import RANGES, Settings
 from napari_saliency.viewer.base import TaskWidget, note
 from napari_saliency.viewer.clique_drawing import CliqueDrawing
 from napari_saliency.viewer.clique_layers import CliqueLayers, compute_cliques
-from napari_saliency.viewer.controls import Quantity, SourceChooser
+from napari_saliency.viewer.controls import Quantity
+from napari_saliency.viewer.source_chooser import SourceChooser
 
 _MODES = {
     "auto": "Automatic",

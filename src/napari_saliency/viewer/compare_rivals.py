@@ -8,7 +8,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QListWidget, QListWidgetItem
 
 from napari_saliency.viewer.compare_layers import BASELINE
-from napari_saliency.viewer.controls import model_for, model_labels
+from napari_saliency.viewer.model_chooser import model_for, model_labels
 from napari_saliency.viewer.results import is_picture
 from napari_saliency.viewer.session import SESSION
 

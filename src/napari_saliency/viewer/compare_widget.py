@@ -31,19 +31,15 @@ from napari_saliency.viewer.compare_layers import (
 )
 from napari_saliency.viewer.compare_rivals import RivalList
 from napari_saliency.viewer.compare_scores import ScoresView, draw_curves
-from napari_saliency.viewer.controls import (
-    MODEL_FILES,
-    LayerSwitch,
-    PixelsPerDegree,
-    SourceChooser,
-    ask_open_path,
-    ask_save_path,
-)
+from napari_saliency.viewer.controls import LayerSwitch, PixelsPerDegree
+from napari_saliency.viewer.dialogs import ask_open_path, ask_save_path
 from napari_saliency.viewer.fixations_control import FixationsControl, PathEdit
 from napari_saliency.viewer.fixations_layers import Gaze, stimulus_of
+from napari_saliency.viewer.model_chooser import MODEL_FILES
 from napari_saliency.viewer.results import remove_results
 from napari_saliency.viewer.session import SESSION
 from napari_saliency.viewer.source import Source
+from napari_saliency.viewer.source_chooser import SourceChooser
 
 
 class Outcome(NamedTuple):

@@ -8,8 +8,9 @@ from napari.layers import Image
 
 from napari_saliency.viewer.base import TaskWidget
 from napari_saliency.viewer.channel_layers import CHANNEL_TITLES
-from napari_saliency.viewer.controls import PixelsPerDegree, SourceChooser
+from napari_saliency.viewer.controls import PixelsPerDegree
 from napari_saliency.viewer.pyramid_layers import PyramidLayers, compute_pyramid
+from napari_saliency.viewer.source_chooser import SourceChooser
 from napari_saliency.vision.pyramid import ORIENTATIONS
 
 _SCALES = ("1: finest", "2: half size", "3: quarter size", "Low-pass")

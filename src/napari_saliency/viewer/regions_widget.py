@@ -16,13 +16,9 @@ from napari_saliency.analysis.report_page import Page, Section
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.tables import write_csv
 from napari_saliency.viewer.base import TaskWidget, button_row
-from napari_saliency.viewer.controls import (
-    LayerChoice,
-    ModelChooser,
-    PixelsPerDegree,
-    SourceChooser,
-    ask_save_path,
-)
+from napari_saliency.viewer.controls import PixelsPerDegree
+from napari_saliency.viewer.dialogs import ask_save_path
+from napari_saliency.viewer.model_chooser import ModelChooser
 from napari_saliency.viewer.regions_layers import (
     add_region_layer,
 )
@@ -32,6 +28,7 @@ from napari_saliency.viewer.regions_update import Update
 from napari_saliency.viewer.results import is_picture, is_result, prepare_shapes
 from napari_saliency.viewer.side_by_side import regions_of_pair
 from napari_saliency.viewer.source import Source
+from napari_saliency.viewer.source_chooser import LayerChoice, SourceChooser
 
 _WIDTH = 400
 _EDIT_MILLISECONDS = 40

@@ -6,13 +6,10 @@ from magicgui.widgets import CheckBox
 from napari.components import ViewerModel
 
 from napari_saliency.viewer.base import TaskWidget
-from napari_saliency.viewer.controls import (
-    LayerSwitch,
-    ModelChooser,
-    PixelsPerDegree,
-    SourceChooser,
-)
+from napari_saliency.viewer.controls import LayerSwitch, PixelsPerDegree
+from napari_saliency.viewer.model_chooser import ModelChooser
 from napari_saliency.viewer.saliency_layers import SaliencyLayers, compute_saliency
+from napari_saliency.viewer.source_chooser import SourceChooser
 
 _MEANINGS = {
     "× chance": "Values are relative to chance: at 3, people look three times as often.",

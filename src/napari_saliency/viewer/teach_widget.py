@@ -12,17 +12,13 @@ from napari_saliency.core.progress import Progress, tracked
 from napari_saliency.models.svm import SvmModel
 from napari_saliency.models.teach import DOES_NOT, MATTERS
 from napari_saliency.viewer.base import TaskWidget, button_row
-from napari_saliency.viewer.controls import (
-    FeatureChoice,
-    LayerChoice,
-    PixelsPerDegree,
-    SourceChooser,
-    save_model,
-)
+from napari_saliency.viewer.controls import PixelsPerDegree
 from napari_saliency.viewer.marks import Marks, clicked_marks, painted_marks
+from napari_saliency.viewer.model_chooser import FeatureChoice, save_model
 from napari_saliency.viewer.results import is_picture, is_result, remove_results
 from napari_saliency.viewer.saliency_layers import SaliencyLayers, compute_saliency
 from napari_saliency.viewer.source import Source
+from napari_saliency.viewer.source_chooser import LayerChoice, SourceChooser
 from napari_saliency.viewer.teach_layers import TAUGHT, Course, Lesson
 
 _PAUSE_MILLISECONDS = 30

@@ -14,16 +14,10 @@ from napari_saliency.core.progress import Progress
 from napari_saliency.models.registry import load_model
 from napari_saliency.models.svm import SvmModel
 from napari_saliency.viewer.base import TaskWidget, button_row, note
-from napari_saliency.viewer.controls import (
-    MODEL_FILES,
-    FeatureChoice,
-    PixelsPerDegree,
-    Quantity,
-    ask_open_path,
-    default_of,
-    save_model,
-)
+from napari_saliency.viewer.controls import PixelsPerDegree, Quantity, default_of
+from napari_saliency.viewer.dialogs import ask_open_path
 from napari_saliency.viewer.fixations_control import FixationsControl, PathEdit
+from napari_saliency.viewer.model_chooser import MODEL_FILES, FeatureChoice, save_model
 from napari_saliency.viewer.results import is_picture
 from napari_saliency.viewer.saliency_layers import SaliencyLayers, compute_saliency
 from napari_saliency.viewer.session import SESSION
