@@ -39,6 +39,7 @@ def viewer(_window):
     _window.layers.clear()
     _window.dims.order = (0, 1)
     SESSION.models.clear()
+    SESSION.files.clear()
 
 
 class User:

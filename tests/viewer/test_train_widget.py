@@ -6,7 +6,7 @@ from PIL import Image
 
 import napari_saliency as ns
 from napari_saliency.models.features import FEATURE_SETS
-from napari_saliency.viewer import model_chooser, train_widget
+from napari_saliency.viewer import model_chooser
 from napari_saliency.viewer.weights_plot import plot_weights
 
 
@@ -39,7 +39,7 @@ def test_train_inspect_save_load_and_apply(user, study, spot, monkeypatch):
 
     path, trained = study / "mine.json", widget.model
     monkeypatch.setattr(model_chooser, "ask_save_path", lambda *_: path)
-    monkeypatch.setattr(train_widget, "ask_open_path", lambda *_: path)
+    monkeypatch.setattr(model_chooser, "ask_open_path", lambda *_: path)
     user.run(widget, widget.save_button)
     user.run(widget, widget.load_button)
     assert widget.model.name == "mine"
@@ -63,3 +63,26 @@ def test_each_weight_is_drawn_in_its_own_cell():
     for weight in table.dropna().itertuples():
         row = rows.index(f"{weight.channel}, scale {weight.scale}")
         assert values[row, columns.index(f"{weight.orientation}°")] == weight.weight
+
+
+def test_a_saved_baseline_has_no_weights_to_inspect(user, tmp_path, monkeypatch):
+    ns.load_model("itti").save(tmp_path / "old.json")
+    monkeypatch.setattr(model_chooser, "ask_open_path", lambda *_: tmp_path / "old.json")
+    widget = user.open("Train")
+    assert "itti, which has no weights" in user.fail(widget, widget.load_button)
+    assert widget.model is None
+
+
+def test_model_files_of_one_name_stay_apart(user, tmp_path, monkeypatch):
+    first, second = tmp_path / "x" / "model.json", tmp_path / "y" / "model.json"
+    ns.load_model("fast").save(first)
+    ns.load_model("buzatu").save(second)
+    chooser, train = user.open("Saliency").model, user.open("Train")
+    chooser.load(first)
+    monkeypatch.setattr(model_chooser, "ask_open_path", lambda *_: second)
+    user.run(train, train.load_button)
+    assert (chooser.model.name, train.model.name) == ("fast", "buzatu")
+    ns.load_model("itti").save(first)
+    chooser.load(second.parent / ".." / "x" / "model.json")
+    assert chooser.model.name == "itti"
+    assert chooser.menu.choices[-2:] == ("model.json", "y/model.json")

@@ -20,7 +20,6 @@ from napari_saliency.core.progress import Progress
 from napari_saliency.core.tables import write_csv
 from napari_saliency.gaze.dataset import load_dataset
 from napari_saliency.gaze.layout import find_gaze
-from napari_saliency.models.registry import load_model
 from napari_saliency.viewer.base import TaskWidget, button_row
 from napari_saliency.viewer.compare_layers import (
     Comparison,
@@ -32,10 +31,10 @@ from napari_saliency.viewer.compare_layers import (
 from napari_saliency.viewer.compare_rivals import RivalList
 from napari_saliency.viewer.compare_scores import ScoresView, draw_curves
 from napari_saliency.viewer.controls import LayerSwitch, PixelsPerDegree
-from napari_saliency.viewer.dialogs import ask_open_path, ask_save_path
+from napari_saliency.viewer.dialogs import ask_save_path
 from napari_saliency.viewer.fixations_control import FixationsControl, PathEdit
 from napari_saliency.viewer.fixations_layers import Gaze, stimulus_of
-from napari_saliency.viewer.model_chooser import MODEL_FILES
+from napari_saliency.viewer.model_chooser import ask_model_path
 from napari_saliency.viewer.results import remove_results
 from napari_saliency.viewer.session import SESSION
 from napari_saliency.viewer.source import Source
@@ -201,9 +200,8 @@ class CompareWidget(TaskWidget):
             self.fixations.table.line.value = found[-1]
 
     def _load_model(self) -> None:
-        if path := ask_open_path(self, "Load a model", MODEL_FILES):
-            SESSION.offer(path.name, load_model(path))
-            self.rivals.tick(path.name)
+        if path := ask_model_path(self):
+            self.rivals.tick(SESSION.load(path))
 
     def _save_scores(self) -> None:
         if self.scores and (folder := QFileDialog.getExistingDirectory(self, "Save the scores")):

@@ -1,19 +1,20 @@
 """Controls that choose, load and save a model."""
 
 from pathlib import Path
+from typing import Any
 
 from magicgui.widgets import ComboBox, Container
 from qtpy.QtWidgets import QSizePolicy
 
 from napari_saliency.models.base import Model
 from napari_saliency.models.features import FEATURE_SETS
-from napari_saliency.models.registry import MODEL_NAMES, load_model
+from napari_saliency.models.registry import MODEL_NAMES
 from napari_saliency.models.svm import SvmModel
 from napari_saliency.viewer.base import TaskWidget
 from napari_saliency.viewer.dialogs import ask_open_path, ask_save_path
 from napari_saliency.viewer.session import SESSION
 
-MODEL_FILES = "Saliency models (*.json)"
+_MODEL_FILES = "Saliency models (*.json)"
 
 _MODEL_TOOLTIP = """\
 fast: where people look in photographs.
@@ -45,11 +46,10 @@ class ModelChooser(Container):
 
     def load(self, path: Path) -> None:
         """Offer the model in a file, and choose it."""
-        SESSION.offer(path.name, load_model(path))
-        self.menu.value = path.name
+        self.menu.value = SESSION.load(path)
 
     def _browse(self) -> None:
-        if path := ask_open_path(self.native, "Load a model", MODEL_FILES):
+        if path := ask_model_path(self.native):
             self.load(path)
 
 
@@ -66,10 +66,15 @@ class FeatureChoice(ComboBox):
         )
 
 
+def ask_model_path(parent: Any) -> Path | None:
+    """Ask for a model file to read; None if the user declines."""
+    return ask_open_path(parent, "Load a model", _MODEL_FILES)
+
+
 def save_model(widget: TaskWidget, model: SvmModel | None) -> None:
     """Ask where to save a model, and save it."""
     assert model is not None
-    if path := ask_save_path(widget, "Save the model", "model.json", MODEL_FILES):
+    if path := ask_save_path(widget, "Save the model", "model.json", _MODEL_FILES):
         model.replace(name=path.stem).save(path)
         widget.status.setText(f"Saved {path.name}.")
 

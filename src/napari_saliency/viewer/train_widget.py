@@ -11,13 +11,15 @@ from napari.utils.theme import get_theme
 from napari_saliency.analysis.training import train
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.progress import Progress
-from napari_saliency.models.registry import load_model
 from napari_saliency.models.svm import SvmModel
 from napari_saliency.viewer.base import TaskWidget, button_row, note
 from napari_saliency.viewer.controls import PixelsPerDegree, Quantity, default_of
-from napari_saliency.viewer.dialogs import ask_open_path
 from napari_saliency.viewer.fixations_control import FixationsControl, PathEdit
-from napari_saliency.viewer.model_chooser import MODEL_FILES, FeatureChoice, save_model
+from napari_saliency.viewer.model_chooser import (
+    FeatureChoice,
+    ask_model_path,
+    save_model,
+)
 from napari_saliency.viewer.results import is_picture
 from napari_saliency.viewer.saliency_layers import SaliencyLayers, compute_saliency
 from napari_saliency.viewer.session import SESSION
@@ -94,18 +96,25 @@ class TrainWidget(TaskWidget):
             model = train(images, read(images, progress=progress), **settings, progress=progress)
             return model.replace(name=f"{model.features.name} on {images.resolve().name}")
 
-        self.start(work, lambda model: self._inspect(model, model.name))
+        self.start(work, self._finish)
+
+    def _finish(self, model: SvmModel) -> None:
+        SESSION.offer(model.name, model)
+        self._inspect(model, model.name)
 
     def _load(self) -> None:
-        if path := ask_open_path(self, "Load a model", MODEL_FILES):
+        if path := ask_model_path(self):
             self.cancel()
-            model = load_model(path)
-            assert isinstance(model, SvmModel)
-            self._inspect(model, path.name)
+            label = SESSION.load(path)
+            if not isinstance(model := SESSION.models[label], SvmModel):
+                raise SaliencyError(
+                    f"{path.name} holds the built-in model {model.name}, which has no weights to "
+                    f"inspect. Model menus list it as “{label}”."
+                )
+            self._inspect(model, label)
 
     def _inspect(self, model: SvmModel, label: str) -> None:
         self.model = model
-        SESSION.offer(label, model)
         self.save_button.enabled = self.apply_button.enabled = True
         notes = model.trained_on.get("notes") or []
         self.status.setText(" ".join([f"Model menus list it as “{label}”.", *map(str, notes)]))
