@@ -1,11 +1,14 @@
 import json
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import napari_saliency as ns
 from napari_saliency.core.limits import MAX_MODEL_BYTES
+
+RELEASED = Path(__file__).parent / "released"
 
 
 @pytest.fixture
@@ -62,3 +65,12 @@ def test_a_huge_file_is_refused_unread(path):
 def test_an_unknown_name_lists_the_models():
     with pytest.raises(ns.SaliencyError, match="fast, deep, buzatu"):
         ns.load_model("fats")
+
+
+@pytest.mark.parametrize("name", ["v1-buzatu", "v1-fast", "v1-deep"])
+def test_released_files_still_give_their_maps(name, photo, request):
+    if "deep" in name:
+        request.getfixturevalue("deep")
+    expected = json.loads((RELEASED / "maps.json").read_bytes())[name]
+    density = ns.saliency_map(photo, RELEASED / f"{name}.json")
+    np.testing.assert_allclose(density[30::60, 30::90].ravel(), expected, rtol=0.005, atol=1e-4)

@@ -42,7 +42,7 @@ def test_a_face_draws_the_eye(model):
 def test_the_centre_prior_can_be_switched_off(model):
     blank = np.full((240, 320), 128, np.uint8)
     assert np.hypot(*(peak(ns.saliency_map(blank, model)) - (120, 160))) < 30
-    np.testing.assert_allclose(ns.saliency_map(blank, model, center_prior=False), 1, atol=0.15)
+    np.testing.assert_allclose(ns.saliency_map(blank, model, center_prior=False), 1, atol=0.01)
 
 
 @models("fast", "deep", "buzatu")
@@ -62,6 +62,9 @@ def test_without_the_prior_no_position_is_favoured(model, photo):
 
 @models("fast", "deep", "buzatu")
 def test_contributions_add_up_to_the_log_density(model, photo):
+    model = model.replace(
+        calibration=model.file.calibration.model_copy(update={"spread_degrees": 0})
+    )
     parts, log = model.contributions(photo), np.log(model.coarse_map(photo))
     assert list(parts)[:3] == ["Luminance", "Red-green", "Blue-yellow"]
     assert ("Centre prior" in parts) == (model.name != "buzatu")

@@ -62,7 +62,7 @@ def test_a_hole_in_a_plain_field_has_no_edges(any_model, hole):
 def test_a_flat_image_is_calm(any_model, value):
     result = saliency_map(np.full((48, 64), value), any_model, center_prior=False)
     assert np.isfinite(result).all()
-    assert np.ptp(result) < (1.0 if any_model.name == "deep" else 0.05)
+    assert np.ptp(result) < 0.05
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (2, 3), (1, 300), (97, 131), (12, 3000), (3000, 12)])

@@ -12,6 +12,9 @@ from napari_saliency.models.scoring import smooth
 from napari_saliency.vision.geometry import Span
 
 _BLURS = (0.0, 0.25, 0.5, 0.75, 1.0, 1.5, 2.0)
+# About an eye tracker's error. It is not fitted: on validation images it adds 0.02 to CC, by
+# making peaks as broad as those of human maps, and costs 0.02 NSS and 0.016 bits a fixation.
+_SPREAD = 0.5
 _START = (2.0, 2.0, 2.0)
 _BOUNDS = ((0.1, 20.0), (-2.0, 10.0), (0.01, 20.0))
 _PULL = 2.0  # Towards _START, in nats: it matters only where fixations are few.
@@ -56,7 +59,13 @@ def calibrate(images: Sequence[Scored], progress: Progress) -> Calibration:
             break
     _, degrees, gain, ceiling, center_gain = (round(float(value), 4) for value in min(fits))
     center_gain *= images[0].center is not None
-    return Calibration(gain=gain, ceiling=ceiling, center_gain=center_gain, blur_degrees=degrees)
+    return Calibration(
+        gain=gain,
+        ceiling=ceiling,
+        center_gain=center_gain,
+        blur_degrees=degrees,
+        spread_degrees=_SPREAD,
+    )
 
 
 def _count(image: Scored) -> Array:
@@ -71,7 +80,7 @@ def _cost(
     gain, ceiling, center_gain = map(float, parameters)
     starts = np.cumsum([0, *sizes[:-1]])
     below = ceiling - content
-    # The log of scoring.density, less each image's highest value.
+    # The log of scoring.density before its spread, less each image's highest value.
     softplus = np.logaddexp(0, gain * below)
     log = center_gain * center - softplus
     log -= np.repeat(np.maximum.reduceat(log, starts), sizes)

@@ -33,13 +33,15 @@ class Calibration(Record):
 
     The content's share of the score is blurred by ``blur_degrees`` and passed through
     ``logistic(gain · (score - ceiling))``, an exponential that levels off at ``ceiling``.
-    The centre prior's share multiplies that by ``exp(center_gain · score)``.
+    The centre prior's share multiplies that by ``exp(center_gain · score)``, and the
+    product is blurred by ``spread_degrees``.
     """
 
     gain: float = Field(ge=0, le=100)
     ceiling: float = Field(ge=-100, le=100)
     center_gain: float = Field(0.0, ge=0, le=100)
     blur_degrees: float = Field(0.0, ge=0, le=10)
+    spread_degrees: float = Field(0.0, ge=0, le=10)
 
 
 class _File(Record):

@@ -55,7 +55,7 @@ def load_model(name_or_path: ModelLike = "fast", *, center_prior: bool = True) -
 @cache
 def _built_in(name: str) -> Model:
     if name == "cliques":
-        from napari_saliency.models.cliques import CliqueModel  # Loads numba.
+        from napari_saliency.models.cliques import CliqueModel
 
         return CliqueModel()
     if name in _BASELINES:

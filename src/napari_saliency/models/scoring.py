@@ -42,7 +42,7 @@ class Scorer:
 
 
 def smooth(score: Array, span: Span, degrees: float) -> Array:
-    """Blur a score by ``degrees``; an image under one view counts as one, as for its features."""
+    """Blur a map by ``degrees``; an image under one view counts as one, as for its features."""
     degrees *= min(1.0, max(span) / VIEW_DEGREES)
     down, across = (
         round(min(degrees / side, 1.0) * size, 3)
@@ -51,9 +51,11 @@ def smooth(score: Array, span: Span, degrees: float) -> Array:
     return blur(score, (down, across))
 
 
-def density(content: Array, center: Array | None, calibration: Calibration) -> Array:
-    """Return fixation density up to a constant factor, from a smoothed score."""
+def density(content: Array, center: Array | None, span: Span, calibration: Calibration) -> Array:
+    """Return fixation density up to a constant factor, from the two shares of a score."""
+    content = smooth(content, span, calibration.blur_degrees)
     log = -np.logaddexp(0, calibration.gain * (calibration.ceiling - content))
     if center is not None:
         log += calibration.center_gain * center
-    return np.exp(np.clip(log, -2 * _LOG_RANGE, _LOG_RANGE))
+    bounded = np.clip(log, -2 * _LOG_RANGE, _LOG_RANGE)
+    return smooth(np.exp(bounded), span, calibration.spread_degrees)

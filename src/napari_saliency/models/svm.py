@@ -90,10 +90,8 @@ class SvmModel(Model):
 
     def respond_to_features(self, blocks: Sequence[Array], span: Span) -> Array:
         """Return density up to a constant factor, from feature maps made earlier."""
-        calibration = self.file.calibration
         content, center = self._scorer.scores(blocks)
-        content = smooth(content, span, calibration.blur_degrees)
-        return density(content, center if has_center(span) else None, calibration)
+        return density(content, center if has_center(span) else None, span, self.file.calibration)
 
     @property
     def groups(self) -> list[str]:
@@ -107,8 +105,8 @@ class SvmModel(Model):
         """Return what each channel or group of features adds to the log density.
 
         Each map has mean 0, at the model's own resolution; +0.7 doubles the density.
-        They sum to the log of the saliency map, less a constant, except at its highest
-        peaks, where the calibration levels off.
+        They sum to the log of the saliency map, less a constant, but for the calibration's
+        ceiling and its last, slight blur.
         """
         blocks, span = self.features.of_image(image, self.viewing(viewing), progress)
         calibration = self.file.calibration

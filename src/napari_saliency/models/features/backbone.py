@@ -5,6 +5,7 @@ from itertools import product
 from typing import Literal
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from napari_saliency.core.progress import Progress
 from napari_saliency.core.types import Array
@@ -15,6 +16,7 @@ from napari_saliency.models.features.kernels import convolve, forget_position, r
 from napari_saliency.vision.geometry import Span
 
 _GPU_BATCH = 16
+_BLANK = 0.02  # A patch whose surroundings vary by less than this has nothing in it.
 
 
 class Backbone(Extractor):
@@ -70,10 +72,12 @@ class Backbone(Extractor):
             pixels = np.array(
                 [frames[i][_pixels(rows), _pixels(columns)] for i, rows, columns in batch]
             )
-            for window, maps in zip(batch, self.network_maps(pixels, progress), strict=True):
+            for window, rgb, maps in zip(
+                batch, pixels, self.network_maps(pixels, progress), strict=True
+            ):
                 weight = np.outer(*(np.bartlett(side + 2)[1:-1] for side in maps.shape[:2]))
                 weight = weight.astype(np.float32)[..., None]
-                totals[window] += weight * forget_position(maps, self.kernels)
+                totals[window] += weight * _level_blanks(forget_position(maps, self.kernels), rgb)
                 weights[window] += weight
         return [[maps.transpose(2, 0, 1)] for maps in totals / weights]
 
@@ -95,3 +99,17 @@ class Backbone(Extractor):
 
 def _pixels(patches: slice) -> slice:
     return slice(patches.start * PATCH, patches.stop * PATCH)
+
+
+def _level_blanks(maps: Array, rgb: Array) -> Array:
+    """Give all blank patches the same features; the network tells them apart by position alone."""
+    strips = rgb.reshape(len(maps), PATCH, -1)
+    ends = []
+    for extreme in np.maximum, np.minimum:
+        patches = extreme.reduce(extreme.reduce(strips, 1).reshape(len(maps), -1, PATCH, 3), 2)
+        padded = np.pad(patches, ((1, 1), (1, 1), (0, 0)), "edge")
+        ends.append(extreme.reduce(sliding_window_view(padded, (3, 3), (0, 1)), (3, 4)))
+    blank = np.clip(1 - (ends[0] - ends[1]).max(2, keepdims=True) / _BLANK, 0, 1)
+    if not blank.any():
+        return maps
+    return maps + blank * ((blank * maps).sum((0, 1)) / blank.sum() - maps)

@@ -9,18 +9,16 @@ from napari_saliency.models.features.extractor import Feature
 
 CENTER_GROUP = "Centre prior"
 CENTER_FEATURES = [
-    Feature(name, CENTER_GROUP)
-    for name in ("x", "y", "x²", "y²", "distance", "bump", "x edge", "y edge")
+    Feature(name, CENTER_GROUP) for name in ("x", "y", "x²", "y²", "bump", "x edge", "y edge")
 ]
 
 
 @lru_cache(maxsize=64)
 def center_maps(shape: Shape) -> Array:
-    """Return ``(8, *shape)`` maps of position, where x and y run from -1 to 1.
+    """Return ``(7, *shape)`` maps of position, where x and y run from -1 to 1.
 
     The first two let a prior move off centre, as it does on web pages.
     """
     y, x = np.meshgrid(*((2 * np.arange(side) + 1) / side - 1 for side in shape), indexing="ij")
-    distance = np.hypot(x, y)
     edges = np.exp(12 * (np.abs([x, y]) - 1))
-    return np.array([x, y, x**2, y**2, distance, np.exp(-8 * distance**2), *edges], np.float32)
+    return np.array([x, y, x**2, y**2, np.exp(-8 * (x**2 + y**2)), *edges], np.float32)
