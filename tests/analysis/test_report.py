@@ -129,7 +129,8 @@ def test_shapes_and_labels_that_napari_saved_are_read(folder, tmp_path):
     ("text", "cause"),
     [
         ("a,b\n1,2\n", "needs the columns"),
-        ("name,x,y,width,height\na,0,0,wide,1\n", "wide"),
+        ("name,x,y,width,height\na,0,0,wide,1\n", "line 2 has no number for width"),
+        ("index,shape-type,axis-0,axis-1,axis-2\n0,path,1,1,1\n", "2-D Shapes"),
         ("name,x,y,width,height\na,0,0,0,1\n", "not positive"),
         ("image,name,x,y,width,height\nz,a,0,0,1,1\n", "'z'"),
         ("", "Cannot read regions"),
@@ -162,3 +163,25 @@ def test_the_evaluate_command_prints_and_writes_the_scores(folder, tmp_path, loo
     np.testing.assert_allclose(written["mean"], expected.means.to_numpy().ravel(), atol=1e-12)
     assert len(pd.read_csv(tmp_path / "out/scores-per-image.csv")) == 6
     assert Image.open(tmp_path / "out/roc.png").width > 400
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name,x,y,width,height\nMenü,1.5,2,3,4\n",
+        "name;x;y;width;height\r\nMenü;1,5;2;3;4\r\n;;;;\r\n",
+        "Regions of the home page\n\nNAME\tX\tY\tWidth (px)\tHeight\n\n Menü \t1.5\t2\t3\t4\n",
+    ],
+)
+def test_boxes_are_read_as_spreadsheets_save_them(tmp_path, text, encoding):
+    (tmp_path / "r.csv").write_bytes(text.encode(encoding))
+    (regions,) = read_regions(tmp_path / "r.csv", ["a.png"])
+    assert list(regions) == ["Menü"]
+    assert regions["Menü"].tolist() == [[1.5, 1], [1.5, 4], [5.5, 4], [5.5, 1]]
+
+
+def test_boxes_of_an_unknown_image_are_mentioned(tmp_path, caplog):
+    (tmp_path / "r.csv").write_text("image,name,x,y,width,height\na,p,0,0,1,1\na.,q,0,0,1,1\n")
+    assert list(read_regions(tmp_path / "r.csv", ["a.png"])[0]) == ["p"]
+    assert "other images: 'a.'" in caplog.text

@@ -141,3 +141,11 @@ def test_real_mit1003(shared_data):
         shared_data / "mit1003" / "test_images.txt"
     )
     assert (len(train), len(test)) == (900, 103)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
+def test_a_list_of_names_may_be_in_any_usual_encoding(tmp_path, encoding):
+    images = dict.fromkeys(["café", "b"], np.zeros((4, 4)))
+    data = load_dataset(images, pd.DataFrame({"image": list(images), "x": 1, "y": 2}))
+    (tmp_path / "test.txt").write_bytes("café\r\n\r\n".encode(encoding))
+    assert data.subset(tmp_path / "test.txt").names == ["café"]

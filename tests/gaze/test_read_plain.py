@@ -83,7 +83,7 @@ def test_workbook_sheets(tmp_path):
     assert read_fixations(path).to_dict("list") == EXPECTED
     with pd.ExcelWriter(path, mode="a") as book:
         table[:1].to_excel(book, sheet_name="Kept")
-    with pytest.raises(SaliencyError, match="'Raw', 'Kept' all hold fixations"):
+    with pytest.raises(SaliencyError, match="'Raw', 'Kept' all hold such a table"):
         read_fixations(path)
     assert len(read_fixations(path, sheet="Kept")) == 1
 

@@ -1,6 +1,8 @@
 """Regions from a file: named boxes, napari's saved Shapes, or a label image."""
 
+import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,18 +12,37 @@ from napari_saliency.analysis.polygons import shape_outline
 from napari_saliency.analysis.regions import LabelRegions, Regions
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.files import PathLike
-from napari_saliency.core.limits import MAX_TABLE_BYTES, check_limit
 from napari_saliency.core.names import distinct, listing
+from napari_saliency.core.progress import Progress, silent
 from napari_saliency.core.types import Array
+from napari_saliency.gaze.cells import is_summary, read_rows, with_numbers
 from napari_saliency.gaze.names import match_names
+from napari_saliency.gaze.sheets import NoHeaderError, open_sheet
+from napari_saliency.gaze.vendors import Format
 from napari_saliency.vision.files import IMAGE_SUFFIXES, read_image
 
 _BOX = ["y", "x", "height", "width"]
-_VERTEX = ["axis-0", "axis-1"]
+_BOXES = Format(
+    "boxes", {role: role for role in ("image", "name", *_BOX)}, needs=("name", "height", "width")
+)
+_SHAPES = Format(
+    "napari Shapes",
+    {
+        "image": "image",
+        "index": "index",
+        "kind": "shape-type",
+        "y": "axis-0",
+        "x": "axis-1",
+        "third axis": "axis-2",
+    },
+    needs=("index", "kind"),
+)
 _CORNERS = np.array([(0, 0), (0, 1), (1, 1), (1, 0)])
 
 
-def read_regions(path: PathLike, images: Sequence[str]) -> list[Regions | None]:
+def read_regions(
+    path: PathLike, images: Sequence[str], progress: Progress = silent
+) -> list[Regions | None]:
     """Return the regions that a file gives each of the named images.
 
     Parameters
@@ -30,41 +51,62 @@ def read_regions(path: PathLike, images: Sequence[str]) -> list[Regions | None]:
         A CSV of boxes with the columns ``name, x, y, width, height``, where ``x`` and ``y``
         are the first column and row inside; a CSV of 2-D Shapes that napari saved; or a
         label image. The rows of a table with an ``image`` column apply to that image only,
-        or to all where it is empty.
+        or to all where it is empty. Tables are read as those of fixations are.
     images
         The images' file names.
     """
     path = Path(path)
     if path.suffix.lower() in IMAGE_SUFFIXES:
         return [LabelRegions(read_image(path)).labels] * len(images)
-    check_limit(path.name, path.stat().st_size, MAX_TABLE_BYTES, "bytes")
     try:
-        table = pd.read_csv(path, dtype=str, keep_default_na=False, skipinitialspace=True)
-        table = table.rename(columns=str.lower)
-        if "image" not in table:
+        table = _read_table(path, progress)
+        if "image" not in table or table.empty:
             return [_polygons(table)] * len(images)
         found = match_names(table["image"].unique(), images)
         everywhere = table["image"] == ""
         if not found and not everywhere.any():
             raise SaliencyError(f"it names {listing(table['image'].unique())}, but no image.")
+        if others := [name for name in table["image"].unique() if name and name not in found]:
+            logging.getLogger(__name__).warning(
+                "Left out the regions of other images: %s.", listing(others)
+            )
         owner = table["image"].map(found)
         return [_polygons(table[everywhere | (owner == i)]) or None for i in range(len(images))]
     except ValueError as error:
         raise SaliencyError(f"Cannot read regions from {path}: {error}") from error
 
 
+def _read_table(path: Path, progress: Progress) -> pd.DataFrame:
+    """Return a column for each role of the file's format."""
+    try:
+        sheet = open_sheet(path, {}, None, [_SHAPES, _BOXES], progress)
+    except NoHeaderError as error:
+        raise _wrong_columns(error.cells) from None
+    header = sheet.header
+    if header.format not in (_SHAPES, _BOXES) or "third axis" in header.positions:
+        raise _wrong_columns(header.cells)
+    own = {role: at for role, at in header.positions.items() if role in header.format.headings}
+    sheet = replace(sheet, header=replace(header, positions=own))
+    rows = read_rows(sheet, None, progress)
+    return with_numbers(sheet, rows[~is_summary(rows)], None, progress)
+
+
+def _wrong_columns(headings: Sequence[str]) -> SaliencyError:
+    return SaliencyError(
+        "it needs the columns name, x, y, width and height, or those of 2-D Shapes saved by "
+        f"napari, and it has {listing(headings, 8)}."
+    )
+
+
 def _polygons(table: pd.DataFrame) -> dict[str, Array]:
-    if {"index", "shape-type", *_VERTEX} <= set(table) and "axis-2" not in table:
+    if "kind" in table:
         shapes = [rows for _, rows in table.groupby("index", sort=False)]
         return {
-            f"Region {number}": shape_outline(rows["shape-type"].iloc[0], _numbers(rows[_VERTEX]))
+            f"Region {number}": shape_outline(
+                rows["kind"].iloc[0].lower(), _numbers(rows[["y", "x"]])
+            )
             for number, rows in enumerate(shapes, 1)
         }
-    if not {"name", *_BOX} <= set(table):
-        raise SaliencyError(
-            "it needs the columns name, x, y, width and height, or those of 2-D Shapes saved by "
-            f"napari, and it has {listing(table.columns, 8)}."
-        )
     boxes = _numbers(table[_BOX])
     if (boxes[:, 2:] <= 0).any():
         raise SaliencyError("a width or a height is not positive.")
@@ -74,6 +116,9 @@ def _polygons(table: pd.DataFrame) -> dict[str, Array]:
 
 def _numbers(columns: pd.DataFrame) -> Array:
     numbers = columns.to_numpy(float)
-    if not np.isfinite(numbers).all():
-        raise SaliencyError("a coordinate is not a finite number.")
+    if len(wrong := np.argwhere(~np.isfinite(numbers))):
+        row, column = wrong[0]
+        raise SaliencyError(
+            f"line {columns.index[row]} has no number for {columns.columns[column]}."
+        )
     return numbers

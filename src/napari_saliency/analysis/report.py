@@ -83,7 +83,7 @@ def report(
     if fixations is None and maps is None:
         fixations, maps = find_gaze(given)
     if isinstance(regions, str | os.PathLike):
-        by_image = read_regions(regions, [file.name for file in files])
+        by_image = read_regions(regions, [file.name for file in files], progress)
         # A label image may lie in the folder, and is no design.
         chosen = {f: r for f, r in zip(files, by_image, strict=True) if not f.samefile(regions)}
     else:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from napari_saliency.core.errors import SaliencyError
-from napari_saliency.core.files import PathLike
+from napari_saliency.core.files import PathLike, decode_text
 from napari_saliency.core.names import counted, listing
 from napari_saliency.core.progress import Progress, silent, tracked
 from napari_saliency.core.ranges import SEED
@@ -57,7 +57,7 @@ class Dataset(Sequence[Stimulus]):
     def partition(self, names: Iterable[str] | PathLike) -> tuple[Dataset, Dataset]:
         """Return the other images, and the :meth:`subset` of ``names``."""
         if isinstance(names, str | os.PathLike):
-            names = Path(names).read_text(encoding="utf-8-sig").splitlines()
+            names = decode_text(Path(names).read_bytes()).splitlines()
         wanted = [name for name in names if name.strip()]
         found = match_names(wanted, [s.file_name for s in self])
         if not wanted:

@@ -1,10 +1,7 @@
 """From a sheet's rows to one row for each fixation."""
 
 import re
-import unicodedata
 from collections import Counter
-from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,8 +11,8 @@ from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.names import counted, listing
 from napari_saliency.core.progress import Progress
 from napari_saliency.core.types import Array
+from napari_saliency.gaze.cells import is_summary, map_texts, read_rows, with_numbers
 from napari_saliency.gaze.headings import MILLISECONDS, Header
-from napari_saliency.gaze.numbers import may_be_thousands, parse_numbers
 from napari_saliency.gaze.sheets import Sheet
 from napari_saliency.gaze.vendors import (
     MISSING_POSITIONS,
@@ -26,7 +23,6 @@ from napari_saliency.gaze.vendors import (
 
 _NO_NAME = frozenset({"-", ".", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL", "None"})
 _FALSE = frozenset({"0", "0.0", "0,0", "false", "no", "falsch", "faux", "falso"})
-_SUMMARIES = frozenset({"total", "totals", "sum", "mean", "average", "median", "summe", "gesamt"})
 _EYES = {"l": "left", "r": "right", "b": "both", "binocular": "both", "average": "both"}
 
 
@@ -70,7 +66,7 @@ def read_events(
     rows = _read_rows(sheet, tally, decimal, progress)
     rows = _add_title_facts(rows, sheet.title, subject)
     if "valid" in rows:
-        invalid = _apply(rows["valid"], lambda flag: flag.lower() in _FALSE).astype(bool)
+        invalid = map_texts(rows["valid"], lambda flag: flag.lower() in _FALSE).astype(bool)
         rows = tally.drop(rows, invalid, f"where {header.heading('valid')!r} is false")
     positions = rows[["x", "y"]].to_numpy()
     lost = (~np.isfinite(positions) | np.isin(positions, MISSING_POSITIONS)).any(axis=1)
@@ -88,67 +84,16 @@ def read_events(
 
 def _read_rows(sheet: Sheet, tally: Tally, decimal: str | None, progress: Progress) -> pd.DataFrame:
     """Return the rows that are fixations, with numbers as floats and text stripped."""
-    header = sheet.header
-    rows = _read_cells(sheet, decimal, progress)
-    rows = rows[rows.notna().any(axis=1)]
-    numbers = [role for role in rows if role in NUMBERS]
-    for role in rows.columns.difference(numbers):
-        rows[role] = _apply(rows[role], _clean)
-    if rows["x"].dtype == object:  # Files that were joined repeat their header.
-        rows = rows[rows["x"] != header.cells[header.positions["x"]]]
+    rows = read_rows(sheet, decimal, progress)
     if "image" in rows:
-        rows["image"] = _apply(rows["image"], lambda name: "" if name in _NO_NAME else name)
-    rows = tally.drop(rows, _is_summary(rows), "of totals")
+        rows["image"] = map_texts(rows["image"], lambda name: "" if name in _NO_NAME else name)
+    rows = tally.drop(rows, is_summary(rows), "of totals")
     if "message" in rows:
         rows = _name_from_messages(rows)
     if "event" in rows:
-        kept = _apply(rows["event"], lambda kind: kind.lower().startswith(("fix", "efix")))
+        kept = map_texts(rows["event"], lambda kind: kind.lower().startswith(("fix", "efix")))
         rows = tally.drop(rows, ~kept.astype(bool), "that are not fixations")
-    if (long := rows["overflow"] != "").any():
-        raise SaliencyError(
-            f"Line {long.idxmax()} has more cells than the header. "
-            f"Is there a {sheet.delimiter!r} in a number or a name, without quotes?"
-        )
-    if texts := [role for role in numbers if rows[role].dtype == object]:
-        headings = {role: header.heading(role) for role in texts}
-        usual = "." if sheet.delimiter == "," else None
-        rows = rows.assign(**parse_numbers(rows[texts], headings, decimal, usual, progress))
-    return rows
-
-
-def _read_cells(sheet: Sheet, decimal: str | None, progress: Progress) -> pd.DataFrame:
-    """Read plain numbers the quick way, and leave all others as text."""
-    try:
-        with suppress(ValueError):
-            cells = sheet.read(progress, decimal or ".")
-            if decimal or sheet.delimiter == "," or not may_be_thousands(cells):
-                return cells
-        return sheet.read(progress)
-    except pd.errors.ParserError as error:
-        raise SaliencyError(f"A quotation mark is never closed ({error}).") from error
-
-
-def _is_summary(rows: pd.DataFrame) -> Array:
-    """Mark the last rows if they are labelled only as a total or a mean."""
-    summary = np.zeros(len(rows), bool)
-    labels = rows[[role for role in rows if role not in NUMBERS]].tail(5).to_numpy()
-    for back, cells in enumerate(labels[::-1], 1):
-        if "".join(cells).lower().rstrip(":") not in _SUMMARIES:
-            break
-        summary[-back] = True
-    return summary & ~summary.all()
-
-
-def _clean(cell: str) -> str:
-    cell = unicodedata.normalize("NFC", cell).replace("\xa0", " ").strip()
-    return cell[1:-1] if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell
-
-
-def _apply(cells: pd.Series, function: Callable[[str], object]) -> pd.Series:
-    """Call ``function`` once for each distinct text; a missing cell is ''."""
-    codes, distinct = pd.factorize(cells.to_numpy(object))
-    results = np.array([function(text) for text in (*distinct, "")], object)
-    return pd.Series(results[codes], cells.index, object)
+    return with_numbers(sheet, rows, decimal, progress)
 
 
 def _name_from_messages(rows: pd.DataFrame) -> pd.DataFrame:
@@ -194,7 +139,7 @@ def _one_eye(rows: pd.DataFrame, wanted: str | None, tally: Tally) -> pd.DataFra
     """
     if "eye" not in rows or rows.empty:
         return rows
-    eyes = _apply(rows["eye"], _eye_name)
+    eyes = map_texts(rows["eye"], _eye_name)
     if wanted:
         if not (eyes == wanted).any():
             raise SaliencyError(f"There is no {wanted} eye, only {listing(eyes.unique())}.")

@@ -94,7 +94,9 @@ def _parse(cell: str, decimal: str | None, is_small: bool) -> float:
     if decimal is None and marks:
         decimal = next((m for m in marks if _decimal_pattern(m, is_small).search(text)), None)
         if decimal is None:
-            raise SaliencyError("could have decimals or thousands. Give the decimal mark.")
+            raise SaliencyError(
+                "could have decimals or thousands. Give the decimal mark, or retype it."
+            )
     decimal = decimal or "."
     thousands = _OTHER_MARK[decimal]
     if re.fullmatch(rf"[+-]?[1-9]\d{{0,2}}([{thousands}]\d{{3}})+([{decimal}]\d*)?", text):

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
-from bs4 import UnicodeDammit
 
 from napari_saliency.core.errors import SaliencyError
+from napari_saliency.core.files import decode_text
 from napari_saliency.core.limits import MAX_TABLE_BYTES, check_limit
 from napari_saliency.core.names import listing
 from napari_saliency.core.progress import Progress, interruptibly
@@ -81,6 +81,14 @@ class Sheet:
         return pd.DataFrame({role: cells[str(at)] for role, at in roles.items()})
 
 
+class NoHeaderError(SaliencyError):
+    """No row is a known header; ``cells`` are those of the likeliest."""
+
+    def __init__(self, message: str, cells: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.cells = cells
+
+
 def open_sheet(
     path: Path,
     named: Mapping[str, str],
@@ -88,7 +96,7 @@ def open_sheet(
     formats: Sequence[Format],
     progress: Progress,
 ) -> Sheet:
-    """Find the one table of fixations in a text file or a workbook."""
+    """Find the one table of these ``formats`` in a text file or a workbook."""
     texts = interruptibly(lambda: _read_texts(path), progress, f"Opening {path.name}")
     if sheet is not None:
         if sheet not in texts:
@@ -99,7 +107,9 @@ def open_sheet(
     found = {name: _find_sheet(text, named, formats) for name, text in texts.items()}
     sheets = {name: table for name, table in found.items() if table}
     if len(sheets) > 1:
-        raise SaliencyError(f"The sheets {listing(sheets)} all hold fixations. Name the sheet.")
+        raise SaliencyError(
+            f"The sheets {listing(sheets)} all hold such a table. Name the sheet, or save it alone."
+        )
     if sheets:
         return sheets.popitem()[1]
     cells = max(map(_likely_header, texts.values()), key=len, default=[])
@@ -107,7 +117,7 @@ def open_sheet(
         raise SaliencyError("The file is empty.")
     absent = [heading for heading in named.values() if not find_named(cells, heading)]
     problem = f"There is no column {listing(absent)}" if absent else "No columns x and y are known"
-    raise SaliencyError(f"{problem}. Name the columns, from {listing(cells, 40)}.")
+    raise NoHeaderError(f"{problem}. Name the columns, from {listing(cells, 40)}.", cells)
 
 
 def peek(path: Path) -> Header | None:
@@ -129,8 +139,8 @@ def _read_texts(path: Path, most: int = -1) -> dict[str, bytes]:
         if signature in _WORKBOOKS:
             return _read_workbook(path, None if most < 0 else 200)
         file.seek(0)
-        text = UnicodeDammit(file.read(most), user_encodings=["utf-8", "cp1252"]).unicode_markup
-    if text is None or text.count("\0", 0, 1000) > 10:
+        text = decode_text(file.read(most))
+    if text.count("\0", 0, 1000) > 10:
         raise SaliencyError("This is neither text nor a workbook. Export a table from it.")
     return {"": text.encode().replace(b"\r\n", b"\n").replace(b"\r", b"\n").replace(b"\0", b"")}
 
