@@ -3,6 +3,9 @@ import pytest
 
 import napari_saliency as ns
 from napari_saliency.viewer import add_opponent_channels, add_pyramid
+from napari_saliency.viewer.channel_layers import compute_channels
+from napari_saliency.viewer.pyramid_layers import compute_pyramid
+from napari_saliency.viewer.source import Source
 from napari_saliency.vision.geometry import Viewing
 
 
@@ -84,3 +87,13 @@ def test_frames_share_one_white(model_viewer, photo, add):
     result = add(model_viewer, model_viewer.add_image(frames.astype(np.uint16), rgb=True))[0]
     dim, bright = np.abs(np.moveaxis(result.data, -3, 0)).reshape(2, -1).mean(axis=1)
     assert bright / dim == pytest.approx(19 / 17, rel=0.01)
+
+
+@pytest.mark.parametrize("compute", [compute_channels, compute_pyramid])
+def test_work_can_be_cancelled_within_a_frame(model_viewer, photo, compute):
+    def stop_midway(done, total, step):
+        if 0 < done < total:
+            raise ns.Cancelled
+
+    with pytest.raises(ns.Cancelled):
+        compute(Source.of(model_viewer, model_viewer.add_image(photo)), progress=stop_midway)

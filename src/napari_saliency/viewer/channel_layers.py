@@ -3,22 +3,26 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image
 
-from napari_saliency.core.progress import Progress, silent
+from napari_saliency.core.progress import Progress, silent, tracked
 from napari_saliency.core.types import Array
 from napari_saliency.stacks.axes import ChannelAxis
 from napari_saliency.stacks.frame import Frame
+from napari_saliency.stacks.windows import cut
 from napari_saliency.viewer.source import Layers, Source
 from napari_saliency.viewer.styles import BLUE_YELLOW, OVERLAY, RED_GREEN
-from napari_saliency.vision.channels import CHANNELS, opponent_channels
+from napari_saliency.vision.channels import CHANNELS, split_opponents
+from napari_saliency.vision.image import to_rgb
 
 CHANNEL_TITLES = dict(
     zip(CHANNELS, ["Luminance (I)", "Red-green (RG)", "Blue-yellow (BY)"], strict=True)
 )
 
 _COLORMAPS = ("gray", RED_GREEN, BLUE_YELLOW)
+_STRIP_ROWS = 128
 
 
 def add_opponent_channels(
@@ -69,7 +73,11 @@ def compute_channels(source: Source, progress: Progress = silent) -> ChannelLaye
     levels = source.levels(progress)
 
     def split(frame: Frame, progress: Progress) -> Array:
-        return opponent_channels(frame.picture(source.shape, progress), levels)
+        rgb = to_rgb(frame.picture(source.shape, progress), levels)
+        result = np.empty((len(CHANNELS), *source.shape), np.float32)
+        for rows in tracked(cut(slice(0, len(rgb)), _STRIP_ROWS), progress, "Splitting"):
+            result[:, rows] = split_opponents(rgb[rows])
+        return result
 
     channels = source.map(split, progress, leading=(len(CHANNELS),))
     return ChannelLayers(source, channels, float(source.sample(channels[0]).max()) or 1.0)

@@ -132,9 +132,12 @@ def compute_pyramid(
         picture = frame.picture(source.shape, progress)
         plane = opponent_channels(picture, black_and_white)[CHANNELS.index(channel)]
         progress(0, 0, "Filtering")
-        return steerable_pyramid(plane, csf=channel if csf else None, viewing=viewing)
+        return steerable_pyramid(
+            plane, csf=channel if csf else None, viewing=viewing, progress=progress
+        )
 
     first = decompose(source.frame, progress)
+    progress(0, 0, "Laying out the subbands")
     strips = source.map_like(_strip(first), lambda *frame: _strip(decompose(*frame)), progress)
     levels, left = [], 0
     for bands in (*first.bands, first.lowpass):
@@ -146,6 +149,7 @@ def compute_pyramid(
         limits[-1] = float(low.min()), float(low.max())
     result = PyramidLayers(source, f"{channel} × CSF" if csf else channel, levels, limits)
     if mosaic:
+        progress(0, 0, "Laying out the subbands")
         result.mosaic = source.map_like(first.mosaic(), lambda *f: decompose(*f).mosaic(), progress)
     return result
 

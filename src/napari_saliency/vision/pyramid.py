@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from scipy import fft
 
 from napari_saliency.core.errors import SaliencyError
+from napari_saliency.core.progress import Progress, silent
 from napari_saliency.core.types import Array, Shape
 from napari_saliency.vision.channels import Channel
 from napari_saliency.vision.csf import contrast_sensitivity, lightness
@@ -66,6 +67,7 @@ def steerable_pyramid(
     csf: Channel | None = None,
     viewing: Viewing = DEFAULT_VIEWING,
     boundary: Literal["reflect", "periodic"] = "reflect",
+    progress: Progress = silent,
 ) -> Pyramid:
     """Decompose one channel into 3 scales × 4 orientations and a low-pass band.
 
@@ -83,6 +85,8 @@ def steerable_pyramid(
         of pixels that it stands for. ``"periodic"`` is the rule of pyrtools'
         ``SteerablePyramidFreq``: the image wraps around, and a coarse sample lies on
         its block's first pixel. For even sizes the two libraries then agree.
+    progress
+        See :mod:`napari_saliency.core.progress`.
 
     Notes
     -----
@@ -108,12 +112,18 @@ def steerable_pyramid(
     plane = fill_holes(check_image(channel).astype(np.float32, copy=False))
     if csf == "I":
         plane = lightness(plane, np.abs(plane).mean())
-    levels = decompose(plane[None], (csf,), viewing.span(plane.shape), boundary == "reflect")
+    levels = decompose(
+        plane[None], (csf,), viewing.span(plane.shape), boundary == "reflect", progress
+    )
     return Pyramid(tuple(level[0] for level in levels[:-1]), levels[-1][0, 0])
 
 
 def decompose(
-    planes: Array, csfs: tuple[Channel | None, ...], span: Span, reflect: bool = True
+    planes: Array,
+    csfs: tuple[Channel | None, ...],
+    span: Span,
+    reflect: bool = True,
+    progress: Progress = silent,
 ) -> list[Array]:
     """Decompose ``(planes, H, W)`` at once into a ``(planes, bands, h, w)`` array per level."""
     shape = planes.shape[1:]
@@ -121,6 +131,7 @@ def decompose(
     padded = _reflect(planes, margins) if reflect else planes
     workers = -1 if padded[0].size > _THREADED_PIXELS else 1
     spectrum = fft.rfft2(padded, workers=workers)[:, None]
+    progress(0, 0, "Filtering")
     # Rounding lets images of nearly the same geometry share their filters.
     per_degree = tuple(
         float(f"{side / degrees:.3g}") for side, degrees in zip(shape, span, strict=True)
@@ -128,9 +139,11 @@ def decompose(
     filters = _filters(padded.shape[1:], csfs, per_degree if any(csfs) else None, reflect)
     levels = []
     for level, response in enumerate(filters):
+        progress(level, len(filters), "Filtering")
         size = _halved(padded.shape[1:], level)
         bands = _crop(spectrum, size) * response
         bands = fft.ifft(bands, axis=-2, overwrite_x=True, workers=workers)
+        progress(level, len(filters), "Filtering")
         top, left = (before >> level for before, _ in margins)
         rows, columns = _halved(shape, level)
         bands = fft.irfft(bands[..., top : top + rows, :], size[1], workers=workers)
