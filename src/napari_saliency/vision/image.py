@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -139,7 +140,7 @@ def hidden_pixels(pixels: Array, opaque: float | None = None) -> Array | None:
 
     ``opaque`` is the picture's highest alpha, and need only be given for a part of one.
     """
-    hidden = None
+    hidden: Any = None
     if pixels.dtype.kind == "f" and not np.isfinite([pixels.min(), pixels.max()]).all():
         hidden = ~np.isfinite(pixels).all(axis=2, keepdims=True)
     if pixels.shape[2] == 4:

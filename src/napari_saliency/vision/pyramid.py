@@ -53,7 +53,8 @@ class Pyramid:
         rows = []
         for bands in *self.bands, (self.lowpass - self.lowpass.mean())[None]:
             scaled = bands / (np.abs(bands).max() or 1)
-            rows.append(np.hstack(np.pad(scaled, ((0, 0), (0, gap), (0, gap)), constant_values=-1)))
+            spaced = np.pad(scaled, ((0, 0), (0, gap), (0, gap)), constant_values=-1)
+            rows.append(np.hstack(list(spaced)))
         width = rows[0].shape[1]
         rows = [
             np.pad(row, ((0, 0), (0, width - row.shape[1])), constant_values=-1) for row in rows
@@ -133,10 +134,10 @@ def decompose(
     spectrum = fft.rfft2(padded, workers=workers)[:, None]
     progress(0, 0, "Filtering")
     # Rounding lets images of nearly the same geometry share their filters.
-    per_degree = tuple(
+    down, across = (
         float(f"{side / degrees:.3g}") for side, degrees in zip(shape, span, strict=True)
     )
-    filters = _filters(padded.shape[1:], csfs, per_degree if any(csfs) else None, reflect)
+    filters = _filters(padded.shape[1:], csfs, (down, across) if any(csfs) else None, reflect)
     levels = []
     for level, response in enumerate(filters):
         progress(level, len(filters), "Filtering")
