@@ -74,3 +74,12 @@ def test_tiny_odd_and_panoramic_images_give_a_finite_map(any_model, shape):
     assert result.min() >= 0
     if any_model.is_density and min(shape) > 90:
         assert result.mean() == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.parametrize("model", ["fast", "buzatu"])
+def test_a_hot_pixel_does_not_darken_the_rest(model, photo):
+    clean = photo.astype(np.uint16)
+    hot = clean.copy()
+    hot[5, 5] = 65535
+    maps = [ns.saliency_map(image, model)[40:, 40:].ravel() for image in (clean, hot)]
+    assert np.corrcoef(maps)[0, 1] > 0.97

@@ -14,7 +14,7 @@ from napari_saliency.models.base import Model
 from napari_saliency.stacks.frame import Frame
 from napari_saliency.stacks.windows import Window
 from napari_saliency.vision.geometry import Span, Viewing
-from napari_saliency.vision.image import Levels, adapt, measure_levels
+from napari_saliency.vision.image import Levels, adapt, adaptation_levels, measure_levels
 from napari_saliency.vision.resample import resize
 
 HELD_BYTES = 400 * 2**20
@@ -119,10 +119,10 @@ def _reader(
     """Return a reader of the working image, and the black and white of all of it."""
     if math.prod(working) * 3 * frame.planes[0].float_type.itemsize <= HELD_BYTES:
         held = frame.shrink(working, None, progress)
-        return lambda window, _: held[window], measure_levels(held)
+        return lambda window, _: held[window], adaptation_levels(held)
     extremes = []
     for done, window in enumerate(cover):
         part = frame.shrink(working, window, heartbeat(progress, done, len(cover), "Reading"))
-        extremes += [np.fmin.reduce(part, axis=None), np.fmax.reduce(part, axis=None)]
+        extremes += adaptation_levels(part)
     levels = measure_levels(np.array(extremes))
     return lambda window, report: frame.shrink(working, window, report), levels

@@ -15,6 +15,8 @@ from napari_saliency.vision.resample import resize
 Levels = tuple[float, float]
 """The values that stand for black and for white."""
 
+_GLARE = 0.001
+"""The share of a picture's values that may be brighter than white."""
 _OVERSHOOT = 1.25
 """Resampled floating-point pictures pass their full scale a little."""
 _DIM = 0.1
@@ -55,16 +57,31 @@ def measure_levels(rgb: Array) -> Levels:
     return (0.0, 0.0) if np.isnan(white) else (min(float(black), 0.0), float(white))
 
 
+def adaptation_levels(rgb: Array) -> Levels:
+    """Return :func:`measure_levels`, with white at most twice the 99.9th percentile.
+
+    A few hot pixels would otherwise turn the rest of a dim picture black.
+    """
+    black, white = measure_levels(rgb)
+    few = int(_GLARE * rgb.size)
+    if np.count_nonzero(rgb > (black + white) / 2) > few:
+        return black, white
+    values = rgb[~np.isnan(rgb)]
+    bright = float(np.quantile(values, 1 - _GLARE)) if len(values) else black
+    return black, min(white, 2 * bright - black) if bright > black else white
+
+
 def adapt(rgb: Array, levels: Levels | None = None) -> Array:
     """Scale the result of :func:`shrink` to float32 from 0 to 1, and fill its NaNs smoothly.
 
     Notes
     -----
-    By default the brightest value becomes white, as the eye adapts to the light
-    level. A picture then gives one result whatever its bit depth or exposure.
+    By default white follows the picture's brightest values, as the eye adapts to the
+    light level. A picture then gives one result whatever its bit depth or exposure.
     """
-    black, white = levels or measure_levels(rgb)
-    return fill_holes(((rgb - black) / ((white - black) or 1)).astype(np.float32, copy=False))
+    black, white = levels or adaptation_levels(rgb)
+    scaled = (rgb - black) / ((white - black) or 1)
+    return fill_holes(np.clip(scaled, 0, 1, out=scaled).astype(np.float32, copy=False))
 
 
 def prepare(image: ArrayLike, shape: Shape) -> Array:
@@ -106,8 +123,7 @@ def to_rgb(image: ArrayLike, levels: Levels | None = None) -> Array:
     if levels is not None and not -math.inf < levels[0] < levels[1] < math.inf:
         raise SaliencyError(f"levels must be black and a higher white, not {levels}.")
     rgb = shrink(array, (array.shape[0], array.shape[1]))
-    rgb = adapt(rgb, levels or screen_levels([array], array.dtype))
-    return rgb if levels is None else np.maximum(rgb, 0, out=rgb)
+    return adapt(rgb, levels or screen_levels([array], array.dtype))
 
 
 def _visible(picture: Array) -> Array:
