@@ -81,5 +81,5 @@ def test_a_hot_pixel_does_not_darken_the_rest(model, photo):
     clean = photo.astype(np.uint16)
     hot = clean.copy()
     hot[5, 5] = 65535
-    maps = [ns.saliency_map(image, model)[40:, 40:].ravel() for image in (clean, hot)]
+    maps = [saliency_map(image, model)[40:, 40:].ravel() for image in (clean, hot)]
     assert np.corrcoef(maps)[0, 1] > 0.97

@@ -41,7 +41,8 @@ def calibrate(images: Sequence[Scored], progress: Progress) -> Calibration:
             for i in images
         ]
     )
-    fits, start = [], np.array(_START)
+    fits: list[tuple[float, ...]] = []
+    start = np.array(_START)
     for degrees in tracked(_BLURS, progress, "Calibrating"):
         content = np.concatenate([smooth(i.content, i.span, degrees).ravel() for i in images])
         data = content, center, np.concatenate(counts), sizes

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from pydantic import JsonValue
 
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.progress import Progress, interruptibly, silent, tracked
@@ -79,7 +80,7 @@ def fit_model(
     calibration = calibrate(scored, progress)
     if seen:
         svm = fit_svm(seen + unseen, features, progress)
-    trained_on = {
+    trained_on: dict[str, JsonValue] = {
         "images": len(stimuli),
         "fixations": sum(len(stimulus.points) for stimulus in stimuli),
         "pixels_per_degree": viewing.pixels_per_degree,

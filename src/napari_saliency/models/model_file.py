@@ -39,9 +39,9 @@ class Calibration(Record):
 
     gain: float = Field(ge=0, le=100)
     ceiling: float = Field(ge=-100, le=100)
-    center_gain: float = Field(0.0, ge=0, le=100)
-    blur_degrees: float = Field(0.0, ge=0, le=10)
-    spread_degrees: float = Field(0.0, ge=0, le=10)
+    center_gain: float = Field(default=0.0, ge=0, le=100)
+    blur_degrees: float = Field(default=0.0, ge=0, le=10)
+    spread_degrees: float = Field(default=0.0, ge=0, le=10)
 
 
 class _File(Record):

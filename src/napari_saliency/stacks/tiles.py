@@ -120,7 +120,7 @@ def _reader(
     if math.prod(working) * 3 * frame.planes[0].float_type.itemsize <= HELD_BYTES:
         held = frame.shrink(working, None, progress)
         return lambda window, _: held[window], adaptation_levels(held)
-    extremes = []
+    extremes: list[float] = []
     for done, window in enumerate(cover):
         part = frame.shrink(working, window, heartbeat(progress, done, len(cover), "Reading"))
         extremes += adaptation_levels(part)

@@ -75,8 +75,8 @@ class Backbone(Extractor):
             for window, rgb, maps in zip(
                 batch, pixels, self.network_maps(pixels, progress), strict=True
             ):
-                weight = np.outer(*(np.bartlett(side + 2)[1:-1] for side in maps.shape[:2]))
-                weight = weight.astype(np.float32)[..., None]
+                tents = (np.bartlett(side + 2)[1:-1].astype(np.float32) for side in maps.shape[:2])
+                weight = np.outer(*tents)[..., None]
                 totals[window] += weight * _level_blanks(forget_position(maps, self.kernels), rgb)
                 weights[window] += weight
         return [[maps.transpose(2, 0, 1)] for maps in totals / weights]

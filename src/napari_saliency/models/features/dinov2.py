@@ -104,11 +104,12 @@ def _read(folder: Path) -> Any:
 
         disable_progress_bar()
         try:
-            network, found = Dinov2Model.from_pretrained(
+            loaded: Any = Dinov2Model.from_pretrained(
                 folder, use_safetensors=True, local_files_only=True, output_loading_info=True
             )
         except Exception as error:
             raise SaliencyError(f"The backbone in {folder} cannot be read: {error}") from error
+    network, found = loaded
     if found["missing_keys"] or network.config.hidden_size != WIDTH:
         raise SaliencyError(f"The backbone in {folder} is not facebook/dinov2-small.")
     return network.float().to(_device()).eval()

@@ -25,7 +25,7 @@ class Subbands(Extractor):
     """Thirteen maps a channel: the log of a subband's blurred absolute value over its mean."""
 
     kind: Literal["subbands"] = "subbands"
-    channels: tuple[Channel, ...] = Field(CHANNELS, min_length=1, max_length=3)
+    channels: tuple[Channel, ...] = Field(default=CHANNELS, min_length=1, max_length=3)
 
     def features(self) -> list[Feature]:
         """Describe the maps, by scale, then channel, then orientation."""
