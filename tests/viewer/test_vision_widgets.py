@@ -1,11 +1,15 @@
+import threading
+
 import numpy as np
 import pytest
 
 import napari_saliency as ns
+from napari_saliency.core.errors import Cancelled
 from napari_saliency.viewer import add_opponent_channels, add_pyramid
 from napari_saliency.viewer.channel_layers import compute_channels
 from napari_saliency.viewer.pyramid_layers import compute_pyramid
 from napari_saliency.viewer.source import Source
+from napari_saliency.vision import pyramid
 from napari_saliency.vision.geometry import Viewing
 
 
@@ -97,3 +101,20 @@ def test_work_can_be_cancelled_within_a_frame(model_viewer, photo, compute):
 
     with pytest.raises(ns.Cancelled):
         compute(Source.of(model_viewer, model_viewer.add_image(photo)), progress=stop_midway)
+
+
+def test_a_large_pyramid_is_cancelled_while_its_filters_are_built(monkeypatch):
+    building, released = threading.Event(), threading.Event()
+
+    def slow_filters(*_):
+        building.set()
+        released.wait(10)
+
+    def cancel(*_):
+        if building.is_set():
+            raise Cancelled
+
+    monkeypatch.setattr(pyramid, "_filters", slow_filters)
+    with pytest.raises(Cancelled):
+        pyramid.steerable_pyramid(np.zeros((1500, 1500), np.float32), progress=cancel)
+    released.set()

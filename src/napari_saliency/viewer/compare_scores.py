@@ -23,7 +23,9 @@ _PLOT_PIXELS = 290
 _ROW_HEIGHT = 22
 _TOOLTIP = (
     "Higher is better, but for KL. Hover over a score for its 95% interval over images.\n"
-    "center: the baseline that a model must beat. observers: how well they predict each other."
+    "center: the baseline that a model must beat. observers: how well they predict each other.\n"
+    "That ceiling can fall below a model: each observer is predicted from the others' fixations\n"
+    "alone, and those of a few people make a noisy map."
 )
 
 

@@ -92,6 +92,8 @@ class CompareWidget(TaskWidget):
         self.results = self.add(ScoresView(saving), below=True)
         self.results.hide()
         self.set_visible(self.observer, False)
+        self._heatmaps: list[Image] = []
+        self.shown.changed.connect(self._lift_heatmaps)
         self.observer.changed.connect(self._show_observer)
         self.viewer.layers.events.inserted.connect(self._adopt_opened_table)
         self._adopt_opened_table()
@@ -161,6 +163,7 @@ class CompareWidget(TaskWidget):
 
     def _finish(self, result: Comparison, scores: Outcome, heatmaps: list[Image]) -> None:
         result.show()
+        self._heatmaps = heatmaps
         self._offer_observers(result.gaze)
         titles = {f"{label} − people": layer for label, layer in result.differences.items()}
         titles |= {layer.name: layer for layer in heatmaps if layer is not result.gaze.source.layer}
@@ -192,6 +195,15 @@ class CompareWidget(TaskWidget):
         if self._gaze and self._gaze.source.layer in self.viewer.layers:
             with self.reporting_errors():
                 self._gaze.of(self.observer.value).show()
+                self._lift_heatmaps()
+
+    def _lift_heatmaps(self) -> None:
+        """Put the user's own maps back over the image, which was brought in front of them."""
+        layers = self.viewer.layers
+        if self._gaze and self._gaze.source.layer in layers:
+            image = layers.index(self._gaze.source.layer)
+            under = [place for place in range(image) if layers[place] in self._heatmaps]
+            layers.move_multiple(under, image + 1)
 
     def _adopt_opened_table(self, _: object = None) -> None:
         """Start from the table that File > Open last read."""

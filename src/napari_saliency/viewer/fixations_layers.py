@@ -22,6 +22,7 @@ from napari_saliency.gaze.stimulus import Stimulus
 from napari_saliency.models.base import Model
 from napari_saliency.stacks.axes import ChannelAxis
 from napari_saliency.viewer.fixations_style import LayerPlan, marks, observer_colours
+from napari_saliency.viewer.opened_files import opened
 from napari_saliency.viewer.results import find_result
 from napari_saliency.viewer.source import Layers, Source
 from napari_saliency.viewer.styles import HEATMAP, OVERLAY, show_colour_bar
@@ -82,6 +83,8 @@ def add_fixations(
 
 def stimulus_of(source: Source) -> Stimulus:
     """Return the name and size by which a table knows a layer, without its pixels."""
+    if complaint := opened(source.layer).complaint:
+        raise SaliencyError(f"Fixations would land on the wrong pixels: {complaint}")
     file = Path(source.layer.source.path or "")
     name = file.name if file.suffix.lower() in IMAGE_SUFFIXES else source.layer.name
     return Stimulus(name, np.broadcast_to(np.uint8(0), source.stack.frame_shape))

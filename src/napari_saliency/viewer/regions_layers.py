@@ -1,8 +1,10 @@
 """Hotspots as numbered points, and the attention that a layer's regions draw."""
 
+from weakref import WeakKeyDictionary
+
 import pandas as pd
 from napari.components import ViewerModel
-from napari.layers import Labels, Points, Shapes
+from napari.layers import Labels, Layer, Points, Shapes
 
 from napari_saliency.analysis.checks import Check, check_frame
 from napari_saliency.analysis.hotspots import HOTSPOT_COUNT
@@ -13,6 +15,7 @@ from napari_saliency.viewer.placement import placement
 from napari_saliency.viewer.regions_source import regions_in_view
 from napari_saliency.viewer.results import remove_results
 from napari_saliency.viewer.source import Layers, Source
+from napari_saliency.viewer.stacking import bring_forward
 from napari_saliency.viewer.styles import OVERLAY
 
 REGION_COLOUR = "#009bf0"
@@ -31,6 +34,7 @@ CAPTION_STYLE = {
     "border_color": "transparent",
     "text": {"string": "{caption}", "color": REGION_COLOUR, "size": 10, "anchor": "upper_left"},
 }
+_DRAWN_ON: WeakKeyDictionary[Layer, object] = WeakKeyDictionary()
 
 
 def add_hotspots(
@@ -130,9 +134,32 @@ def show_captions(source: Source, check: Check, reveal: bool) -> None:
         layer.visible = True
 
 
-def add_region_layer(source: Source) -> Shapes:
-    """Add an empty Shapes layer over the source, ready for rectangles."""
-    layer = source.viewer.add_shapes(
+def regions_drawn_on(viewer: ViewerModel, image: Layer) -> Shapes | None:
+    """Return the layer that :func:`start_drawing` added for an image, if any."""
+    return next((one for one in viewer.layers if _DRAWN_ON.get(one) == image.unique_id), None)
+
+
+def start_drawing(source: Source, chosen: Layer | None) -> Shapes:
+    """Return a Shapes layer over the source, ready for rectangles.
+
+    It is the ``chosen`` one unless that was drawn on another image; else the source's own.
+    """
+    image, layers = source.layer, source.viewer.layers
+    layer: Shapes | None
+    if isinstance(chosen, Shapes) and _DRAWN_ON.get(chosen) in (None, image.unique_id):
+        layer = chosen
+    elif (layer := regions_drawn_on(source.viewer, image)) is None:
+        layer = _add_region_layer(source)
+        _DRAWN_ON[layer] = image.unique_id
+    bring_forward(source.viewer, source.layers)
+    layers.move(layers.index(layer), len(layers))
+    layers.selection.active = layer
+    layer.visible, layer.mode = True, "add_rectangle"
+    return layer
+
+
+def _add_region_layer(source: Source) -> Shapes:
+    return source.viewer.add_shapes(
         name=f"{source.name}: regions",
         ndim=source.layer.ndim,
         face_color=[0, 0, 0, 0],
@@ -141,5 +168,3 @@ def add_region_layer(source: Source) -> Shapes:
         opacity=1,
         **placement(source.layer),
     )
-    layer.mode = "add_rectangle"
-    return layer

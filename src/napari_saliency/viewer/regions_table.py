@@ -10,6 +10,8 @@ from napari_saliency.analysis.captions import CAPTIONS
 
 _ROW_HEIGHT = 22
 _ROWS_SHOWN = 8
+_SCROLL_BAR = 14
+"""Room for one, as long names are not cut."""
 _ROOT = QModelIndex()
 
 
@@ -100,6 +102,8 @@ class MeasureTable(QTableView):
         header.setSortIndicatorShown(False)
         header.setResizeContentsPrecision(_ROWS_SHOWN)
         header.setMinimumSectionSize(36)
+        header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        header.setStretchLastSection(True)
         self.show_frame(None)
 
     def sizeHint(self) -> QSize:
@@ -110,9 +114,6 @@ class MeasureTable(QTableView):
         """Show a table, or nothing."""
         self.measures.set_frame(pd.DataFrame() if frame is None else frame)
         rows, header = self.measures.rowCount(), self._header
-        if rows:
-            header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
-            header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-        height = min(rows, _ROWS_SHOWN) * self.rowHeight(0)
+        height = min(rows, _ROWS_SHOWN) * self.rowHeight(0) + _SCROLL_BAR
         self.setFixedHeight(header.sizeHint().height() + height + 2 * self.frameWidth() + 2)
         self.setVisible(rows > 0)

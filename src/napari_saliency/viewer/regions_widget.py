@@ -19,9 +19,7 @@ from napari_saliency.viewer.base import TaskWidget, button_row
 from napari_saliency.viewer.controls import PixelsPerDegree
 from napari_saliency.viewer.dialogs import ask_save_path
 from napari_saliency.viewer.model_chooser import ModelChooser
-from napari_saliency.viewer.regions_layers import (
-    add_region_layer,
-)
+from napari_saliency.viewer.regions_layers import regions_drawn_on, start_drawing
 from napari_saliency.viewer.regions_source import regions_in_view, rename_region
 from napari_saliency.viewer.regions_table import MeasureTable
 from napari_saliency.viewer.regions_update import Update
@@ -47,11 +45,15 @@ class RegionsWidget(TaskWidget):
             "Compute the heatmap and the hotspots. The table then follows your edits.",
         )
         self._outcome: Update | None = None
+        self._second: Layer | None = None
         self._pixels_changed = False
         self._watched: list[tuple[Any, Any]] = []
         self._edited = self.delayed(self._follow, _EDIT_MILLISECONDS)
         self._add_inputs()
         self._add_outputs()
+        self._recent = [self.image.layer.value] * 2
+        self.image.layer.changed.connect(self._choose_first)
+        self.other.changed.connect(self._choose_second)
         # These decide the map, so the numbers of the last run no longer hold.
         images = self.image.layer, self.image.colour, *self.image.channels
         for control in (*images, self.model.menu, self.viewing, self.center_prior, self.count):
@@ -83,12 +85,12 @@ class RegionsWidget(TaskWidget):
         return QSize(_WIDTH, super().sizeHint().height())
 
     def _add_inputs(self) -> None:
-        self.image = SourceChooser(self, follows=False)
+        self.image = SourceChooser(self, uses=lambda layer: layer is self._second)
         self.regions = self._add_layers(
             "Regions", _holds_regions, "(none)", "A Shapes or Labels layer over the image."
         )
         self.draw_button = self.add(
-            self.button("Draw regions", "Add a Shapes layer, ready for rectangles.", self._draw)
+            self.button("Draw regions", "Drag rectangles over the image.", self._draw)
         )
         self.other = self._add_layers(
             "Compare with", is_picture, "(nothing)", "An image, B, to show beside the first, A."
@@ -134,6 +136,18 @@ class RegionsWidget(TaskWidget):
         policy = self.progress_bar.sizePolicy()
         policy.setRetainSizeWhenHidden(True)
         self.progress_bar.setSizePolicy(policy)
+
+    def _choose_first(self) -> None:
+        image = self.image.layer.value
+        self._recent = [self._recent[-1], image]
+        if image is not None and (own := regions_drawn_on(self.viewer, image)) is not None:
+            self.regions.value = own
+
+    def _choose_second(self) -> None:
+        """Give A its place back, if B became the image only by being opened."""
+        self._second, (before, image) = self.other.value, self._recent
+        if self._second is image and before in self.image.layer.choices:
+            self.image.layer.value = before
 
     def _update(self) -> None:
         """Measure the regions, reusing each map whose frame is still in view."""
@@ -218,7 +232,7 @@ class RegionsWidget(TaskWidget):
         source = self.image.source()
 
         def add(_: object) -> None:
-            self.regions.value = add_region_layer(source)
+            self.regions.value = start_drawing(source, self.regions.value)
 
         self.start(prepare_shapes, add, source.layers)
 

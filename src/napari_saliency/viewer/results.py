@@ -88,14 +88,14 @@ def show_result(
 
 def find_result(viewer: ViewerModel, source: Layer | None, role: str) -> Any:
     """Return the layer that plays ``role`` for ``source``, or None."""
-    return _results(viewer, source).get(role)
+    return results_of(viewer, source).get(role)
 
 
 def remove_results(
     viewer: ViewerModel, source: Layer | None, prefix: str, keep: Collection[Layer] = ()
 ) -> None:
     """Remove the results of ``source`` whose role starts with ``prefix``, but those to ``keep``."""
-    results = _results(viewer, source).items()
+    results = results_of(viewer, source).items()
     if stale := [layer for role, layer in results if role.startswith(prefix) and layer not in keep]:
         with viewer.layers.batched_update():  # napari collects garbage after each batch.
             for layer in stale:
@@ -138,7 +138,8 @@ def _holds(layer: Layer, option: str, value: Any) -> bool:
     return np.array_equal(present, value)
 
 
-def _results(viewer: ViewerModel, source: Layer | None) -> dict[str, Layer]:
+def results_of(viewer: ViewerModel, source: Layer | None) -> dict[str, Layer]:
+    """Return the results of ``source``, by role."""
     origins = ((_ORIGINS.get(layer), layer) for layer in viewer.layers)
     return {o.role: layer for o, layer in origins if o and o.source == _identify(source)}
 

@@ -25,6 +25,7 @@ from napari_saliency.viewer.regions_layers import (
 from napari_saliency.viewer.regions_source import regions_in_view
 from napari_saliency.viewer.results import find_result, remove_results, show_result
 from napari_saliency.viewer.source import Layers, Source
+from napari_saliency.viewer.stacking import bring_forward
 from napari_saliency.viewer.styles import HEATMAP, OVERLAY, show_colour_bar
 from napari_saliency.vision.resample import rescale_points, resize
 
@@ -118,6 +119,7 @@ class Pair:
             for role in ("saliency", "hotspots", "region names"):
                 if (single := find_result(source.viewer, source.layer, role)) is not None:
                     single.visible = False
+        bring_forward(self.sources[0].viewer, self.sources[0].layers)
         previews = [check.preview for check in self.checks]
         rgba = self._join([np.dstack([rgb, np.full_like(rgb[..., 0], 255)]) for rgb in previews])
         smooth, model = {"interpolation2d": "linear", **OVERLAY}, self.checks[0].model

@@ -18,8 +18,10 @@ from napari_saliency.stacks.axes import ChannelAxis
 from napari_saliency.stacks.frame import Frame
 from napari_saliency.stacks.stack import Stack
 from napari_saliency.viewer.layer_axes import colour_axis, merge_channels, pixel_aspect
+from napari_saliency.viewer.opened_files import opened
 from napari_saliency.viewer.placement import Slider, placement
 from napari_saliency.viewer.results import show_result
+from napari_saliency.viewer.stacking import bring_forward
 from napari_saliency.vision.geometry import Viewing
 from napari_saliency.vision.image import Levels, screen_levels
 from napari_saliency.vision.resample import rescale_points
@@ -50,6 +52,8 @@ class Source:
     position: tuple[int, ...]
     """Where the sliders stand, in the layer's data coordinates."""
     pixel_aspect: float
+    in_front: bool = True
+    """Whether showing a result brings the picture in front of others."""
 
     @classmethod
     def of(cls, viewer: ViewerModel, layers: Layers, channel_axis: ChannelAxis = "auto") -> Self:
@@ -69,7 +73,7 @@ class Source:
         if not chosen or not all(isinstance(one, Image) for one in chosen):
             raise SaliencyError("Choose an image layer. File > Open Sample has some to try.")
         layer: Any = chosen[0]
-        data = merge_channels(layers) if several else layer.data
+        data = merge_channels(layers) if several else opened(layer).pixels
         colour = layer.ndim if several else colour_axis(layer, channel_axis)
         offset = viewer.dims.ndim - layer.ndim
         order = [axis - offset for axis in viewer.dims.order] if offset >= 0 else range(layer.ndim)
@@ -256,6 +260,8 @@ class Source:
             steps[plane] = step
         if kind == "image":
             options["style"] = {"rgb": False, "multiscale": False, **options.get("style", {})}
+        if self.in_front:
+            bring_forward(self.viewer, self.layers)
         where = placement(self.layer, steps, self._skip, sliders, offsets)
         return show_result(self.viewer, self.layer, role, kind, data, **options, **where)
 

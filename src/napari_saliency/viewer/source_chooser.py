@@ -52,10 +52,17 @@ class LayerChoice(ComboBox):
 class SourceChooser:
     """Rows that choose an image, and how its colour is laid out; they are added to ``widget``.
 
-    The image ``follows`` the layer that the user selects in the layer list.
+    The image follows the layer that the user selects in the layer list, unless it is one that
+    the widget ``uses`` for something else.
     """
 
-    def __init__(self, widget: TaskWidget, label: str = "Image", follows: bool = True) -> None:
+    def __init__(
+        self,
+        widget: TaskWidget,
+        label: str = "Image",
+        uses: Callable[[Layer], bool] = lambda _: False,
+    ) -> None:
+        self._uses = uses
         self._widget, viewer = widget, widget.viewer
         self.layer = widget.add(
             LayerChoice(viewer, is_picture, label=label, tooltip="The image layer to analyse.")
@@ -79,9 +86,8 @@ class SourceChooser:
         self.colour.changed.connect(self._show_rows)
         viewer.layers.events.inserted.connect(self._refresh)
         viewer.layers.events.removed.connect(self._refresh)
-        if follows:
-            viewer.layers.selection.events.active.connect(self._follow)
-            self._follow()
+        viewer.layers.selection.events.active.connect(self._follow)
+        self._follow()
         self._ask_again()
 
     def source(self) -> Source:
@@ -109,7 +115,7 @@ class SourceChooser:
 
     def _follow(self, _: object = None) -> None:
         active = self._widget.viewer.layers.selection.active
-        if active is not None and is_picture(active):
+        if active is not None and is_picture(active) and not self._uses(active):
             self.layer.reset_choices()
             if active in self.layer.choices:
                 self.layer.value = active

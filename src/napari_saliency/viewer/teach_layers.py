@@ -1,10 +1,10 @@
 """Teaching a model from the viewer, and showing what it has learned."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from napari.components import ViewerModel
-from napari.layers import Image, Layer
+from napari.layers import Layer
 
 from napari_saliency.core.progress import Progress, silent, tracked
 from napari_saliency.models.svm import SvmModel
@@ -69,18 +69,19 @@ class Lesson:
     model: SvmModel
     maps: list[SaliencyLayers]
 
-    def show(self) -> list[Image]:
+    def show(self) -> None:
         """Offer the model in the menus, and update the heatmaps without interrupting the brush."""
         SESSION.offer(TAUGHT, self.model)
-        heatmaps = []
-        for result in self.maps:
+        # Only the uppermost image comes forward: it is the one that is being marked.
+        maps = sorted(self.maps, key=lambda one: one.source.viewer.layers.index(one.source.layer))
+        for result in maps:
             layers = result.source.viewer.layers
             selected, count = set(layers.selection), len(layers)
-            heatmaps.append(result.show()[0])
+            source = replace(result.source, in_front=result is maps[-1])
+            replace(result, source=source).show()
             if len(layers) > count:
                 layers.move(count, max(map(layers.index, result.source.layers)) + 1)
                 layers.selection = selected
-        return heatmaps
 
 
 class Course:

@@ -1,6 +1,9 @@
 """The Teach widget."""
 
+from dataclasses import replace
 from functools import partial
+from typing import Any
+from weakref import WeakKeyDictionary, proxy
 
 import numpy as np
 from magicgui.widgets import CheckBox
@@ -17,11 +20,15 @@ from napari_saliency.viewer.marks import Marks, clicked_marks, painted_marks
 from napari_saliency.viewer.model_chooser import FeatureChoice, save_model
 from napari_saliency.viewer.results import is_picture, is_result, remove_results
 from napari_saliency.viewer.saliency_layers import SaliencyLayers, compute_saliency
+from napari_saliency.viewer.session import SESSION
 from napari_saliency.viewer.source import Source
 from napari_saliency.viewer.source_chooser import LayerChoice, SourceChooser
+from napari_saliency.viewer.stacking import bring_forward
 from napari_saliency.viewer.teach_layers import TAUGHT, Course, Lesson
 
 _PAUSE_MILLISECONDS = 30
+_LEFT: WeakKeyDictionary[Layer, Source] = WeakKeyDictionary()
+"""The marks that a closed widget left, each with its image."""
 
 
 class TeachWidget(TaskWidget):
@@ -63,7 +70,7 @@ class TeachWidget(TaskWidget):
             "Save…", "Write the model to a file.", lambda: save_model(self, self.model)
         )
         self.add(button_row(self.apply_button, self.save_button), below=True)
-        self._keep(None)
+        self._resume()
         self.viewer.layers.events.removed.connect(self._forget_removed)
 
     def run(self) -> None:
@@ -75,9 +82,18 @@ class TeachWidget(TaskWidget):
         self._learn(self._read_marks())
 
     def release(self) -> None:
-        """Stop retraining too."""
+        """Stop retraining too, and leave the marks for the next Teach widget."""
         self.live.value = False
+        for layer, source in self._marked.items():
+            _LEFT[layer] = replace(source, viewer=proxy(self.viewer))  # A closed viewer may go.
         super().release()
+
+    def _resume(self) -> None:
+        for layer in self.viewer.layers:
+            source = _LEFT.pop(layer, None)
+            if source and all(image in self.viewer.layers for image in source.layers):
+                self._watch(layer, replace(source, viewer=self.viewer))
+        self._keep(SESSION.models.get(TAUGHT) if self._marked else None)
 
     def _add_marking_controls(self) -> None:
         self.matters_button = self.button(
@@ -110,6 +126,7 @@ class TeachWidget(TaskWidget):
 
     def _paint(self, label: int) -> None:
         source = self.image.source()
+        bring_forward(self.viewer, source.layers)
         layer = painted_marks(source)
         self._watch(layer, source)
         self.viewer.layers.selection.active = layer
@@ -117,6 +134,7 @@ class TeachWidget(TaskWidget):
 
     def _click(self) -> None:
         source = self.image.source()
+        bring_forward(self.viewer, source.layers)
         layer = clicked_marks(source)
         self._watch(layer, source)
         self.viewer.layers.selection.active = layer
@@ -203,7 +221,7 @@ class TeachWidget(TaskWidget):
             f"Learned from {count} image{'s' * (count > 1)}. Model menus list it as “{TAUGHT}”."
         )
 
-    def _keep(self, model: SvmModel | None) -> None:
+    def _keep(self, model: Any) -> None:
         self.model = model
         self.apply_button.enabled = self.save_button.enabled = model is not None
 
@@ -225,9 +243,7 @@ class TeachWidget(TaskWidget):
             ]
 
         def show(maps: list[SaliencyLayers]) -> None:
-            for heatmap in Lesson(model, maps).show():
-                # One colour bar serves them all.
-                heatmap.colorbar.visible = heatmap.name_overlay.visible = False
+            Lesson(model, maps).show()
             self.status.setText("" if maps else "Open another image to apply the model to.")
 
         self.start(work, show, others)

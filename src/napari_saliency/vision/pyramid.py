@@ -1,17 +1,18 @@
 """The steerable pyramid, with contrast sensitivity folded into its filters."""
 
 import runpy
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from importlib.metadata import distribution
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import fft
 
 from napari_saliency.core.errors import SaliencyError
-from napari_saliency.core.progress import Progress, silent
+from napari_saliency.core.progress import Progress, interruptibly, silent
 from napari_saliency.core.types import Array, Shape
 from napari_saliency.vision.channels import Channel
 from napari_saliency.vision.csf import contrast_sensitivity, lightness
@@ -25,6 +26,7 @@ ORIENTATIONS = (0, 45, 90, 135)
 _STEP = 2**SCALES
 _MARGIN = 3 * _STEP  # The coarsest band-pass filter has all but died away at this distance.
 _THREADED_PIXELS = 250_000
+_SLOW_PIXELS = 2_000_000  # Beyond this, one FFT or set of filters would hold up Cancel.
 
 
 @dataclass(frozen=True)
@@ -131,23 +133,28 @@ def decompose(
     margins = [_margins(side) if reflect else (0, 0) for side in shape]
     padded = _reflect(planes, margins) if reflect else planes
     workers = -1 if padded[0].size > _THREADED_PIXELS else 1
-    spectrum = fft.rfft2(padded, workers=workers)[:, None]
+
+    def step(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        work = partial(function, *arguments, **options)
+        return interruptibly(work, progress, "Filtering") if padded.size > _SLOW_PIXELS else work()
+
+    spectrum = step(fft.rfft2, padded, workers=workers)[:, None]
     progress(0, 0, "Filtering")
     # Rounding lets images of nearly the same geometry share their filters.
     down, across = (
         float(f"{side / degrees:.3g}") for side, degrees in zip(shape, span, strict=True)
     )
-    filters = _filters(padded.shape[1:], csfs, (down, across) if any(csfs) else None, reflect)
+    filters = step(_filters, padded.shape[1:], csfs, (down, across) if any(csfs) else None, reflect)
     levels = []
     for level, response in enumerate(filters):
         progress(level, len(filters), "Filtering")
         size = _halved(padded.shape[1:], level)
         bands = _crop(spectrum, size) * response
-        bands = fft.ifft(bands, axis=-2, overwrite_x=True, workers=workers)
+        bands = step(fft.ifft, bands, axis=-2, overwrite_x=True, workers=workers)
         progress(level, len(filters), "Filtering")
         top, left = (before >> level for before, _ in margins)
         rows, columns = _halved(shape, level)
-        bands = fft.irfft(bands[..., top : top + rows, :], size[1], workers=workers)
+        bands = step(fft.irfft, bands[..., top : top + rows, :], size[1], workers=workers)
         levels.append(bands[..., left : left + columns])
     return levels
 
