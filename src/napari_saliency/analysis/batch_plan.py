@@ -12,7 +12,7 @@ from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.files import PathLike
 from napari_saliency.stacks.sources import is_zarr
 from napari_saliency.stacks.stamp import Stamp, read_stamp
-from napari_saliency.vision.files import list_images
+from napari_saliency.vision.files import IMAGE_SUFFIXES, UNREADABLE_SUFFIXES, list_images
 
 
 def find_inputs(paths: Iterable[PathLike]) -> list[Path]:
@@ -25,7 +25,8 @@ def find_inputs(paths: Iterable[PathLike]) -> list[Path]:
         inside = [path]
         if path.is_dir() and not is_zarr(path):
             stores = (p for p in path.iterdir() if p.suffix == ".zarr" and p.name[0] != ".")
-            inside = [p for p in sorted([*list_images(path), *stores]) if not read_stamp(p)]
+            files = list_images(path, IMAGE_SUFFIXES | UNREADABLE_SUFFIXES)
+            inside = [p for p in sorted([*files, *stores]) if not read_stamp(p)]
             if not inside:
                 raise SaliencyError(f"There are no images directly in the folder {path}.")
         found.update(dict.fromkeys(map(_located, inside)))

@@ -13,7 +13,7 @@ from napari_saliency.core.limits import MAX_PIXELS, check_limit
 from napari_saliency.core.progress import Progress, silent, tracked
 from napari_saliency.core.types import Array, Shape
 from napari_saliency.stacks.windows import Part, Window, cut, reach, whole
-from napari_saliency.vision.image import hidden_pixels, shrink
+from napari_saliency.vision.image import Silhouette, find_silhouette, hidden_pixels, shrink
 
 BLOCK_PIXELS = 2048**2
 """How many pixels are converted to floating point at once."""
@@ -33,6 +33,7 @@ class Plane:
     axes: tuple[int, ...]
     index: tuple[int, ...] = ()
     _highest_alpha: float | None = field(default=None, init=False)
+    _silhouette: Silhouette | None = field(default=None, init=False)
 
     @property
     def shape(self) -> Shape:
@@ -55,10 +56,11 @@ class Plane:
         size = [part.stop - part.start for part in window]
         total = np.zeros((*size, 3), self.float_type)
         visible = np.zeros((*size, 1), np.float32)
-        opaque = self._opaque(progress)
-        for held, pixels in self._blocks(reach(self.shape, shape, window), progress):
+        self._survey_alpha(progress)
+        for held, block in self._blocks(reach(self.shape, shape, window), progress):
+            pixels = self._silhouette.paint(block) if self._silhouette else block
             part = Part(self.shape, held, shape, window)
-            hidden = hidden_pixels(pixels, opaque)
+            hidden = hidden_pixels(pixels, self._highest_alpha)
             if hidden is None:
                 total[part.place] += part.resize(pixels[..., :3])
                 visible[part.place] += part.coverage()[..., None]
@@ -69,18 +71,19 @@ class Plane:
             total /= visible
         return total
 
-    def _opaque(self, progress: Progress) -> float | None:
-        """Return the highest alpha, looking no further once it is the highest possible."""
+    def _survey_alpha(self, progress: Progress) -> None:
+        """Find the highest alpha and any silhouette, looking no further than each needs."""
         if len(self.axes) < 3 or self.array.shape[self.axes[2]] != 4:
-            return None
+            return
         if self._highest_alpha is None:
             dtype, highest = np.dtype(self.array.dtype), 0.0
             for _, pixels in self._blocks(whole(self.shape), progress):
                 highest = np.fmax(highest, np.fmax.reduce(pixels[..., 3], axis=None))
                 if dtype.kind in "iu" and highest == np.iinfo(dtype).max:
                     break
+            blocks = (pixels for _, pixels in self._blocks(whole(self.shape), progress))
+            self._silhouette = find_silhouette(blocks, float(highest))
             self._highest_alpha = float(highest)
-        return self._highest_alpha
 
     def _blocks(self, window: Window, progress: Progress) -> Iterator[tuple[Window, Array]]:
         """Read whole chunks, so that each is decoded once, and hand them on in strips."""

@@ -11,6 +11,7 @@ from napari_saliency.models.base import Model
 from napari_saliency.models.registry import ModelLike, load_model
 from napari_saliency.stacks.apply import frames_with_progress, gather_frames, map_frames
 from napari_saliency.stacks.axes import ChannelAxis
+from napari_saliency.stacks.sources import as_source
 from napari_saliency.stacks.stack import Stack
 from napari_saliency.stacks.tiles import frame_map, needs_tiles
 from napari_saliency.vision.geometry import DEFAULT_VIEWING, Viewing
@@ -23,7 +24,7 @@ def saliency_map(
     *,
     center_prior: bool = True,
     pixels_per_degree: float | None = None,
-    pixel_aspect: float = 1.0,
+    pixel_aspect: float | None = None,
     channel_axis: ChannelAxis = "auto",
     progress: Progress = silent,
 ) -> Any:
@@ -33,7 +34,8 @@ def saliency_map(
     ----------
     image
         Grey, RGB or RGBA pixels of any real type, as a NumPy, dask or zarr array or a
-        multiscale list of them. Axes before the rows and columns are frames.
+        multiscale list of them. Axes before the rows and columns are frames. Or a Pillow
+        image, or the path of a file, which gives a dask array if it is read in blocks.
     model
         A name (``fast``, ``deep``, ``buzatu``, ``cliques``, ``itti``, ``torralba``,
         ``center``), the path of a model file, or a loaded model.
@@ -43,7 +45,7 @@ def saliency_map(
         Of visual angle, along a row. By default the long side spans one view of 29
         degrees. An image that spans many views is processed in overlapping tiles.
     pixel_aspect
-        A pixel's height over its width.
+        A pixel's height over its width; by default what the file says, or else 1.
     channel_axis
         The colour axis, or ``None`` for grey frames. By default a last axis of 3 or 4 is
         colour, and a shape such as ``(3, H, W)``, which may be either, is refused.
@@ -64,9 +66,11 @@ def saliency_map(
     >>> density.shape, round(float(density.mean()), 2)
     ((300, 451), 1.0)
     """
-    stack, viewing = Stack.of(image, channel_axis), Viewing(pixels_per_degree, pixel_aspect)
+    source = as_source(image, channel_axis)
+    aspect = source.pixel_aspect if pixel_aspect is None else pixel_aspect
+    viewing = Viewing(pixels_per_degree, aspect)
     return stack_saliency(
-        stack, load_model(model, center_prior=center_prior), viewing, progress=progress
+        source.stack, load_model(model, center_prior=center_prior), viewing, progress=progress
     )
 
 

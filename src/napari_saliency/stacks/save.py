@@ -17,8 +17,7 @@ from napari_saliency.stacks.axes import ChannelAxis
 from napari_saliency.stacks.formats import Maps, write_npy, write_png, write_tiff
 from napari_saliency.stacks.ome_zarr import write_ome_zarr
 from napari_saliency.stacks.saliency import frame_maps
-from napari_saliency.stacks.sources import OpenedImage, open_source
-from napari_saliency.stacks.stack import Stack
+from napari_saliency.stacks.sources import OpenedImage, as_source
 from napari_saliency.stacks.stamp import Stamp
 from napari_saliency.vision.geometry import Viewing
 
@@ -59,12 +58,9 @@ def save_saliency_map(
     path = Path(path)
     if path.suffix.lower() not in _WRITERS:
         raise SaliencyError(f"The name {path.name} must end in one of {', '.join(_WRITERS)}.")
-    if isinstance(image, str | os.PathLike):
-        source = open_source(image, channel_axis)
-        if path.exists() and path.samefile(image):
-            raise SaliencyError(f"{path} is the image itself, so it is not replaced.")
-    else:
-        source = OpenedImage(Stack.of(image, channel_axis))
+    source = as_source(image, channel_axis)
+    if isinstance(image, str | os.PathLike) and path.exists() and path.samefile(image):
+        raise SaliencyError(f"{path} is the image itself, so it is not replaced.")
     aspect = source.pixel_aspect if pixel_aspect is None else pixel_aspect
     viewing, chosen = (
         Viewing(pixels_per_degree, aspect),

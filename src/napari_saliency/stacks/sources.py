@@ -1,6 +1,7 @@
 """Opening any image file or zarr store as a stack."""
 
 import math
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,13 @@ class OpenedImage:
 def is_zarr(path: Path) -> bool:
     """Say whether ``path`` is a folder that holds a zarr array or group."""
     return any((path / name).is_file() for name in ("zarr.json", ".zarray", ".zgroup"))
+
+
+def as_source(image: Any, channel_axis: ChannelAxis = "auto") -> OpenedImage:
+    """Open a path with :func:`open_source`, or describe pixels."""
+    if isinstance(image, str | os.PathLike):
+        return open_source(image, channel_axis)
+    return OpenedImage(Stack.of(image, channel_axis))
 
 
 def open_source(path: PathLike, channel_axis: ChannelAxis = "auto") -> OpenedImage:

@@ -11,7 +11,10 @@ import numpy as np
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.types import Shape
 from napari_saliency.stacks.axes import ChannelAxis, find_channel_axis
-from napari_saliency.stacks.frame import Frame, Plane
+from napari_saliency.stacks.frame import BLOCK_PIXELS, Frame, Plane
+from napari_saliency.vision.files import as_pixels
+from napari_saliency.vision.image import adapt
+from napari_saliency.vision.resample import resize
 
 _LEAST_REDUCTION = 1.2
 _FACTOR_TOLERANCE = 1.02
@@ -75,6 +78,8 @@ class Stack:
         if not hasattr(data, "shape"):
             for fine, coarse in pairwise(levels):
                 _check_reduction(fine.shape, coarse.shape, stack.picture_axes)
+            for planes in pairwise(stack.frame((0,) * len(stack.index_shape)).planes):
+                _check_likeness(*planes)
         return stack
 
     @property
@@ -144,13 +149,31 @@ def _check_reduction(fine: tuple[int, ...], coarse: tuple[int, ...], axes: tuple
         )
 
 
+def _check_likeness(fine: Plane, coarse: Plane) -> None:
+    """Refuse a level that shows another picture, where both are in memory and quick to compare."""
+    side = min(16, min(coarse.shape) // 8)
+    in_memory = all(type(plane.array) is np.ndarray for plane in (fine, coarse))
+    if side < 4 or not in_memory or math.prod(fine.shape) > 8 * BLOCK_PIXELS:
+        return
+    greys = [adapt(Frame((p,)).shrink((8 * side, 8 * side))).mean(axis=2) for p in (fine, coarse)]
+    first, second = (resize(grey, (side, side)).ravel() for grey in greys)
+    # Noise and fine texture leave nothing to compare at this size.
+    has_layout = first.std() > 1e-3 and second.std() > max(1e-3, 0.4 * greys[1].std())
+    if has_layout and np.corrcoef(first, second)[0, 1] < 0.8:
+        raise SaliencyError(
+            f"The pictures of shapes {fine.shape} and {coarse.shape} show different things, so "
+            "they are no levels of one image, and frames have one shape. Give each by itself."
+        )
+
+
 def _as_array(data: Any) -> Any:
     """Return an array that may be lazy as it is, and anything else as a NumPy array."""
     if hasattr(data, "dims"):  # xarray
         data = data.data
     if isinstance(getattr(data, "dtype", None), np.dtype) and not isinstance(data, np.generic):
         return data
+    pixels = list(map(as_pixels, data)) if isinstance(data, list | tuple) else as_pixels(data)
     try:
-        return np.asarray(data)
+        return np.asarray(pixels)
     except ValueError as error:
         raise SaliencyError("The frames of a stack must all have one shape.") from error

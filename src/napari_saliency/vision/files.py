@@ -2,10 +2,12 @@
 
 import io
 import math
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageSequence, UnidentifiedImageError
@@ -17,8 +19,11 @@ from napari_saliency.core.types import Array, Shape
 from napari_saliency.vision.stored import ORIENTATION_TAG, StoredImage, upright, upright_shape
 
 _TIFF_SUFFIXES = {".btf", ".svs", ".tif", ".tiff"}
-_PILLOW_SUFFIXES = {".avif", ".bmp", ".gif", ".jp2", ".jpeg", ".jpg", ".pgm", ".png", ".ppm"}
-IMAGE_SUFFIXES = frozenset({*_TIFF_SUFFIXES, *_PILLOW_SUFFIXES, ".webp"})
+_JPEG_SUFFIXES = {".jfif", ".jpe", ".jpeg", ".jpg"}
+_OTHER_SUFFIXES = {".avif", ".bmp", ".gif", ".jp2", ".pgm", ".png", ".ppm", ".webp"}
+IMAGE_SUFFIXES = frozenset({*_TIFF_SUFFIXES, *_JPEG_SUFFIXES, *_OTHER_SUFFIXES})
+UNREADABLE_SUFFIXES = frozenset({".heic", ".heif"})
+"""Pictures that a folder may well hold, but that there is no decoder for."""
 
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _PLAIN_MODES = ("1", "L", "I", "I;16", "I;16B", "F", "RGB", "RGBA")
@@ -26,9 +31,9 @@ _PNG_DEPTH_BYTE = 24
 _PILLOW_LIMIT_LOCK = threading.Lock()
 
 
-def list_images(folder: PathLike) -> list[Path]:
+def list_images(folder: PathLike, suffixes: frozenset[str] = IMAGE_SUFFIXES) -> list[Path]:
     """Return the image files directly in ``folder``, sorted, without hidden ones."""
-    paths = (p for p in Path(folder).iterdir() if p.suffix.lower() in IMAGE_SUFFIXES)
+    paths = (p for p in Path(folder).iterdir() if p.suffix.lower() in suffixes)
     return sorted(p for p in paths if p.name[0] != "." and not p.is_dir())
 
 
@@ -52,6 +57,27 @@ def read_image(path: PathLike) -> Array:
         check_limit("it", sizes["y"] * sizes["x"], MAX_PIXELS, "pixels")
         picture = pixels[tuple(slice(None) if axis in own else 0 for axis in axes)]
         return picture.transpose([own.index(axis) for axis in "yxs" if axis in own])
+
+
+def read_labels(path: PathLike) -> Array:
+    """Read a label image as :func:`read_image` does, but a palette's indices, not its colours."""
+    pixels = read_image(path)
+    if pixels.ndim == 2:
+        return pixels
+    with reading(path), _open_header(path) as picture:
+        if picture.mode != "P":
+            return pixels
+        return upright(np.asarray(picture), _orientation(picture))
+
+
+def as_pixels(image: Any) -> Any:
+    """Return what :func:`read_image` gives for a path or a Pillow image; all else as it is."""
+    if isinstance(image, str | os.PathLike):
+        return read_image(image)
+    if isinstance(image, Image.Image):
+        orientation = _orientation(image)
+        return upright(_pixels(image), orientation)
+    return image
 
 
 def read_shape(path: PathLike) -> Shape:
@@ -87,6 +113,8 @@ def reading(path: PathLike) -> Iterator[None]:
         cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
         if isinstance(error, UnidentifiedImageError):
             cause = "it is damaged, or in no known image format."
+            if Path(path).suffix.lower() in UNREADABLE_SUFFIXES:
+                cause = "HEIC is not supported. Save it as JPEG or PNG."
         raise SaliencyError(f"Cannot read the image {path}: {cause}") from error
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.limits import MAX_PIXELS, check_limit
 from napari_saliency.core.types import Array, Shape
+from napari_saliency.vision.files import as_pixels
 from napari_saliency.vision.resample import resize
 
 Levels = tuple[float, float]
@@ -21,11 +22,15 @@ _OVERSHOOT = 1.25
 """Resampled floating-point pictures pass their full scale a little."""
 _DIM = 0.1
 """Floating-point values that all lie under this share of a full scale are not on that scale."""
+_MOSTLY_CLEAR = 0.7
+"""One colour with less transparency than this is a field with holes, and no artwork."""
+_ONE_COLOUR = 0.02
+"""The share of white by which rounding may spread one colour."""
 
 
 def check_image(image: ArrayLike) -> Array:
     """Return one grey, RGB or RGBA picture as an array, or say why it is none."""
-    array = np.asarray(image)
+    array = np.asarray(as_pixels(image))
     if array.dtype.kind not in "buif":
         raise SaliencyError(f"An image must hold real numbers, not {array.dtype}.")
     if array.ndim != 2 and not (array.ndim == 3 and array.shape[2] in (1, 3, 4)):
@@ -42,11 +47,9 @@ def shrink(image: ArrayLike, shape: Shape) -> Array:
     """Resize a picture to ``(*shape, 3)`` in its own units, from its visible pixels alone.
 
     Pixels that are not finite, or more transparent than opaque, are left out. The
-    result is NaN where nothing else remains.
+    result is NaN where nothing else remains. A :class:`Silhouette` gets a background.
     """
-    pixels = np.atleast_3d(check_image(image))
-    colour = pixels[..., :3]
-    hidden = hidden_pixels(pixels)
+    colour, hidden = _colour_and_hidden(check_image(image))
     small = resize(colour, shape) if hidden is None else _resize_visible(colour, hidden, shape)
     return np.repeat(small, 3, axis=2) if small.shape[2] == 1 else small
 
@@ -128,10 +131,50 @@ def to_rgb(image: ArrayLike, levels: Levels | None = None) -> Array:
 
 def _visible(picture: Array) -> Array:
     """Return a picture's colours, with NaN where they are hidden."""
+    colour, hidden = _colour_and_hidden(picture)
+    return colour if hidden is None else np.where(hidden, np.float32(np.nan), colour)
+
+
+def _colour_and_hidden(picture: Array) -> tuple[Array, Array | None]:
     pixels = np.atleast_3d(picture)
     hidden = hidden_pixels(pixels)
-    colour = pixels[..., :3]
-    return colour if hidden is None else np.where(hidden, np.float32(np.nan), colour)
+    if hidden is not None and pixels.shape[2] == 4 and hidden.mean() > _MOSTLY_CLEAR:
+        opaque = float(np.fmax.reduce(pixels[..., 3], axis=None))
+        if silhouette := find_silhouette([pixels], opaque):
+            return silhouette.paint(pixels), None
+    return pixels[..., :3], hidden
+
+
+class Silhouette(NamedTuple):
+    """Artwork of one colour on a mostly transparent canvas, whose outline is all there is."""
+
+    ink: Array
+    ground: float
+    """White, or black under light ink."""
+    opaque: float
+
+    def paint(self, pixels: Array) -> Array:
+        """Lay RGBA pixels of the artwork on its ground."""
+        cover = np.nan_to_num(pixels[..., 3:] / np.float32(self.opaque)).clip(0, 1)
+        return self.ground + (self.ink - self.ground) * cover
+
+
+def find_silhouette(blocks: Iterable[Array], opaque: float) -> Silhouette | None:
+    """Return the silhouette that an RGBA picture is, reading its blocks up to a second colour."""
+    low, high = np.full(3, np.inf), np.full(3, -np.inf)
+    clear, total, white = 0, 0, opaque
+    for pixels in blocks:
+        alpha = pixels[..., 3]
+        clear, total = clear + int(np.count_nonzero(alpha <= opaque / 2)), total + alpha.size
+        shown = (alpha > opaque / 2) & np.isfinite(pixels).all(axis=2)
+        if len(colours := pixels[shown][:, :3]):
+            low, high = np.minimum(low, colours.min(axis=0)), np.maximum(high, colours.max(axis=0))
+            white = max(opaque, screen_levels([high[None]], pixels.dtype)[1])
+            if (high - low).max() > _ONE_COLOUR * white:
+                return None
+    if clear <= _MOSTLY_CLEAR * total or np.isinf(low).any():
+        return None
+    return Silhouette(low.astype(np.float32), white if low.mean() < white / 2 else 0.0, opaque)
 
 
 def fill_holes(image: Array) -> Array:

@@ -1,0 +1,74 @@
+"""Paths, Pillow images, lists, and pictures that lie in their alpha."""
+
+import numpy as np
+import pytest
+from PIL import Image
+from skimage import data
+
+import napari_saliency as ns
+from napari_saliency.cli.main import main
+from napari_saliency.stacks.stack import Stack
+from napari_saliency.stacks.windows import whole
+from napari_saliency.vision.image import shrink, to_rgb
+
+
+@pytest.mark.parametrize(("mode", "name"), [("CMYK", "a.jpg"), ("P", "a.png"), ("RGB", "a.tif")])
+def test_a_path_or_a_pillow_image_is_read_as_a_file_is(tmp_path, photo, mode, name):
+    path, exif = tmp_path / name, Image.Exif()
+    exif[274] = 6
+    Image.fromarray(photo[::4, ::4]).convert(mode).save(path, exif=exif)
+    pixels = ns.read_image(path)
+    assert pixels.shape == (113, 75, 3)
+    expected = ns.saliency_map(pixels, "itti")
+    with Image.open(path) as picture:
+        for image in picture, str(path):
+            np.testing.assert_array_equal(ns.saliency_map(image, "itti"), expected)
+            np.testing.assert_array_equal(ns.opponent_channels(image), ns.opponent_channels(pixels))
+        np.testing.assert_array_equal(Stack.of([picture] * 2).levels[0], [pixels] * 2)
+
+
+def test_predict_reads_jfif_and_names_heic(tmp_path, photo, capsys):
+    Image.fromarray(photo).save(tmp_path / "a.jfif")
+    (tmp_path / "b.heic").write_bytes(b"\0\0\0\x18ftypheic\0\0\0\0mif1heic")
+    assert main(["predict", str(tmp_path), "--model", "center", "--out", str(tmp_path / "o")]) == 1
+    assert (tmp_path / "o/a.png").is_file()
+    assert "HEIC is not supported" in capsys.readouterr().err
+
+
+def test_a_list_of_different_pictures_is_no_pyramid():
+    with pytest.raises(ns.SaliencyError, match="different things"):
+        ns.saliency_map([data.camera(), data.moon()[::2, ::2]], "center")
+    noise = np.random.default_rng(0).random((512, 512))
+    for image in data.camera(), data.astronaut(), data.brick(), noise, noise > 0.999:
+        assert len(Stack.of([image, image[::2, ::2], image[::8, ::8]]).levels) == 3
+
+
+def artwork(ink, dtype=np.uint8, white=255):
+    pixels = np.zeros((60, 80, 4), dtype)
+    pixels[10:30, 20:40] = np.multiply((*ink, 1), white)
+    return pixels
+
+
+@pytest.mark.parametrize(("dtype", "white"), [(np.uint8, 255), (np.uint16, 65535), (float, 1)])
+@pytest.mark.parametrize(("ink", "ground"), [((0, 0, 0), 1), ((1, 0, 0), 1), ((1, 1, 1), 0)])
+def test_artwork_of_one_colour_lies_on_a_contrasting_ground(ink, ground, dtype, white, monkeypatch):
+    pixels = artwork(ink, dtype, white)
+    expected = np.where(pixels[..., 3:], ink, ground)
+    np.testing.assert_allclose(to_rgb(pixels), expected, atol=1e-6)
+    monkeypatch.setattr("napari_saliency.stacks.frame.BLOCK_PIXELS", 256)
+    in_blocks = Stack.of(pixels).frame().shrink((30, 40), whole((30, 40)))
+    np.testing.assert_allclose(in_blocks / white, shrink(expected, (30, 40)), atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["half", "NaN", "two colours"])
+def test_other_outlines_stay_no_edges(kind, monkeypatch):
+    pixels = artwork((1, 0, 0), float, 1)
+    if kind == "half":
+        pixels[:, :40] = 1, 0, 0, 1
+    elif kind == "NaN":
+        pixels[pixels[..., 3] == 0] = np.nan, np.nan, np.nan, 1
+    else:
+        pixels[50:, :10] = 0, 0, 1, 1
+    monkeypatch.setattr("napari_saliency.stacks.frame.BLOCK_PIXELS", 256)
+    for small in shrink(pixels, (30, 40)), Stack.of(pixels).frame().shrink((30, 40)):
+        assert np.isnan(small[:, -5:]).all()
