@@ -23,6 +23,8 @@ from napari_saliency.gaze.vendors import (
 
 _NO_NAME = frozenset({"-", ".", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL", "None"})
 _FALSE = frozenset({"0", "0.0", "0,0", "false", "no", "falsch", "faux", "falso"})
+_MANY_AT_ZERO = 3
+"""So many fixations at exactly (0, 0) are a tracker's mark for a lost eye."""
 _EYES = {"l": "left", "r": "right", "b": "both", "binocular": "both", "average": "both"}
 
 
@@ -71,6 +73,8 @@ def read_events(
     positions = rows[["x", "y"]].to_numpy()
     lost = (~np.isfinite(positions) | np.isin(positions, MISSING_POSITIONS)).any(axis=1)
     rows = tally.drop(rows, lost, "without a position")
+    if (at_zero := (positions[~lost] == 0).all(axis=1)).sum() >= _MANY_AT_ZERO:
+        rows = tally.drop(rows, at_zero, "at exactly (0, 0), the mark of a lost eye")
     unnamed = rows["image"].to_numpy() == ""
     if not unnamed.all():
         rows = tally.drop(rows, unnamed, "without an image")

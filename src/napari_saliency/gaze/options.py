@@ -62,7 +62,9 @@ READER_OPTIONS = {
         parse=parse_placement,
     ),
     "units": Option("The unit of positions; normalized ones run from 0 to 1.", UNITS),
-    "origin": Option("The corner that positions count from.", ORIGINS),
+    "origin": Option(
+        "Where positions count from; after center, the way that y points.", tuple(ORIGINS)
+    ),
     "eye": Option("The eye to keep of two; by default the one tracked longer.", ("left", "right")),
     "duration_unit": Option("The unit of the table's durations.", tuple(MILLISECONDS)),
     "decimal": Option("The decimal mark, where 1,234 leaves it open.", (".", ",")),

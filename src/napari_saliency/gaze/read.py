@@ -18,6 +18,7 @@ from napari_saliency.gaze.headings import MILLISECONDS, Header
 from napari_saliency.gaze.layout import Images, find_stimuli
 from napari_saliency.gaze.names import match_names
 from napari_saliency.gaze.pairing import image_sizes, note_off_image, pair_rows
+from napari_saliency.gaze.plausible import refuse_mostly_off, refuse_percent
 from napari_saliency.gaze.screen import (
     ORIGINS,
     UNITS,
@@ -77,10 +78,10 @@ def read_fixations(
     placement
         Where on the screen the image was: ``"center"`` (at its own size), ``"fit"``,
         ``"stretch"``, ``"corner"``, or ``(left, top, width, height)``.
-    units : {"pixels", "normalized"}
-        Normalised positions run from 0 to 1.
-    origin : {"top-left", "bottom-left"}
-        The corner that positions count from.
+    units : {"pixels", "normalized", "percent"}
+        Normalised positions run from 0 to 1. Given any, unlikely positions are not refused.
+    origin : {"top-left", "bottom-left", "center-up", "center-down"}
+        Where positions count from. From the centre, y points up (as in PsychoPy) or down.
     eye : {"left", "right"}
         The eye to keep of two. By default, the one that was tracked for longer.
     duration_unit : {"s", "ms", "us", "ns"}
@@ -151,11 +152,17 @@ def read_fixations(
         _pair(rows, "left", "top"),
         _pair(rows, "center_x", "center_y"),
     )
+    given = _pair(rows, "x", "y") / (100 if units == "percent" else 1)
+    normalized = units != "pixels" if units else _is_normalized(rows, header)
+    from_screen = header.format.on_screen or screen is not None or placement is not None
+    assumed_pixels = not (units or normalized or header.format.on_screen)
+    if assumed_pixels and header.unit("x") != "px":
+        refuse_percent(given, np.fmax(known.image, known.screen))
     positions, on_screen = to_image_pixels(
-        _pair(rows, "x", "y"),
+        given,
         known,
-        on_screen=header.format.on_screen or screen is not None or placement is not None,
-        normalized=units == "normalized" if units else _is_normalized(rows, header),
+        on_screen=from_screen,
+        normalized=normalized,
         origin=origin or header.format.origin,
         placement=placement,
     )
@@ -167,6 +174,8 @@ def read_fixations(
         alike = (known.screen == known.screen[0]).all()
         result.attrs["screen"] = tuple(known.screen[0].tolist()) if alike else None
     elif not np.isnan(sizes).any():
+        if assumed_pixels and not from_screen:
+            refuse_mostly_off(positions, sizes)
         note_off_image(result, sizes)
     if log:
         for note in result.attrs["notes"]:

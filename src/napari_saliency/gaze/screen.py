@@ -15,8 +15,14 @@ PLACEMENTS = {
     "stretch": "over the whole screen",
     "corner": "at the top left, at its own size, so positions stay as they are",
 }
-UNITS = ("pixels", "normalized")
-ORIGINS = ("top-left", "bottom-left")
+UNITS = ("pixels", "normalized", "percent")
+ORIGINS = {
+    "top-left": (0, 0, 1),
+    "bottom-left": (0, 1, -1),
+    "center-up": (0.5, 0.5, -1),
+    "center-down": (0.5, 0.5, 1),
+}
+"""Where each lies, in widths and heights from the top left, and 1 if y points down, else -1."""
 
 Placement = str | Sequence[float]
 """One of :data:`PLACEMENTS`, or the left, top, width and height on the screen, in pixels."""
@@ -58,9 +64,8 @@ def to_image_pixels(
         extent = screen if on_screen else known.image
         if np.isnan(extent).any():
             raise UnplacedError(_ask_for_extent(normalized, on_screen and placement != "stretch"))
-        positions = positions * extent if normalized else positions.copy()
-        if origin == "bottom-left":
-            positions[:, 1] = extent[:, 1] - positions[:, 1]
+        across, down, sign = ORIGINS[origin]
+        positions = positions * (extent if normalized else 1) * (1, sign) + extent * (across, down)
     if not on_screen:
         return positions * np.nan_to_num(known.image / known.shown, nan=1), False
     if placement == "corner":
@@ -117,7 +122,7 @@ def _words(text: str) -> list[str]:
 
 
 def _ask_for_extent(normalized: bool, of_screen: bool) -> str:
-    how = "are fractions of" if normalized else "count from the bottom of"
+    how = "are fractions of" if normalized else "count from the bottom or the middle of"
     if not of_screen:
         return f"Positions {how} the image. Give the images, or their size."
     return (
