@@ -10,8 +10,11 @@ from napari_builtins.io import napari_write_shapes
 from PIL import Image
 
 import napari_saliency as ns
+from napari_saliency.analysis.checks import check_frame
 from napari_saliency.analysis.region_files import read_regions
 from napari_saliency.cli.main import main
+from napari_saliency.stacks.stack import Stack
+from napari_saliency.vision.geometry import Viewing
 
 MARKUP = '<b onclick="x">&amp;{{ 7*7 }}'
 
@@ -134,6 +137,9 @@ def test_shapes_and_labels_that_napari_saved_are_read(folder, tmp_path):
         ("name,x,y,width,height\na,0,0,0,1\n", "not positive"),
         ("image,name,x,y,width,height\nz,a,0,0,1,1\n", "'z'"),
         ("", "Cannot read regions"),
+        ("name,x,y,width,height\n", "no regions"),
+        ("name,x,y,width,height\na,0.1,0.1,0.5,0.3\n", "fractions"),
+        ("name,x,y,width,height\na,10,20,30,40,1\n", "more cells than the header"),
     ],
 )
 def test_bad_region_files_are_refused(tmp_path, text, cause):
@@ -170,6 +176,7 @@ def test_the_evaluate_command_prints_and_writes_the_scores(folder, tmp_path, loo
     "text",
     [
         "name,x,y,width,height\nMenü,1.5,2,3,4\n",
+        "name,x,y,width,height\nMenü,1.5,2,3,4,\n",
         "name;x;y;width;height\r\nMenü;1,5;2;3;4\r\n;;;;\r\n",
         "Regions of the home page\n\nNAME\tX\tY\tWidth (px)\tHeight\n\n Menü \t1.5\t2\t3\t4\n",
     ],
@@ -181,7 +188,40 @@ def test_boxes_are_read_as_spreadsheets_save_them(tmp_path, text, encoding):
     assert regions["Menü"].tolist() == [[1.5, 1], [1.5, 4], [5.5, 4], [5.5, 1]]
 
 
-def test_boxes_of_an_unknown_image_are_mentioned(tmp_path, caplog):
-    (tmp_path / "r.csv").write_text("image,name,x,y,width,height\na,p,0,0,1,1\na.,q,0,0,1,1\n")
-    assert list(read_regions(tmp_path / "r.csv", ["a.png"])[0]) == ["p"]
-    assert "other images: 'a.'" in caplog.text
+def test_boxes_of_an_unknown_image_or_off_their_own_are_mentioned(folder, tmp_path, caplog):
+    path = tmp_path / "r.csv"
+    path.write_text("image,name,x,y,width,height\na,p,0,0,1,1\na.,q,0,0,1,1\nb,far,900,0,9,9\n")
+    texts = Page(ns.report(folder, tmp_path, model="center", regions=path).path).texts
+    notes = [
+        "Left out the regions of other images: 'a.'.",
+        "No part of b.png (451 × 300 pixels) is in 'far'.",
+    ]
+    assert caplog.messages == notes
+    assert set(notes) <= set(texts)
+
+
+def test_a_workbook_may_call_its_image_column_file(tmp_path):
+    boxes = {"file": ["b.png"], "name": "logo", "x": 1, "y": 2, "width": 3, "height": 4}
+    pd.DataFrame(boxes).to_excel(tmp_path / "r.xlsx", index=False)
+    first, second = read_regions(tmp_path / "r.xlsx", ["a.png", "b.png"])
+    assert (first, second["logo"][2].tolist()) == (None, [5.5, 3.5])
+
+
+@pytest.mark.parametrize("name", ["labels.png", "labels.tif"])
+def test_a_palette_label_image_gives_its_indices(tmp_path, name):
+    labels = np.arange(12, dtype=np.uint8).reshape(3, 4) % 3
+    picture = Image.fromarray(labels)
+    picture.putpalette([0, 0, 0, 255, 0, 0, 0, 255, 0])
+    picture.save(tmp_path / name)
+    np.testing.assert_array_equal(read_regions(tmp_path / name, ["a.png"])[0], labels)
+
+
+def test_a_picture_is_no_place_for_the_page(folder):
+    with pytest.raises(ns.SaliencyError, match=r"a\.png is a file\. Name a page"):
+        ns.report(folder / "a.png", folder / "a.png", model="center")
+
+
+def test_a_caption_parts_the_name_from_the_share(photo):
+    check = check_frame("a", Stack.of(photo).frame(), ns.load_model("center"), Viewing())
+    captions = check.with_regions(np.ones(photo.shape[:2], int)).captions()
+    assert captions["caption"].tolist() == ["Label 1: 100%"]

@@ -49,7 +49,7 @@ class Check:
     def captions(self) -> pd.DataFrame:
         """Return each outlined region's ``caption``, and the ``y`` and ``x`` of its top left."""
         rows = [
-            (f"{row.region} {row.attention_share:.0%}", *np.vstack(curves).min(axis=0))
+            (f"{row.region}: {row.attention_share:.0%}", *np.vstack(curves).min(axis=0))
             for row in (() if self.regions is None else self.regions.itertuples())
             if (curves := self.outlines.get(row.region))
         ]

@@ -1,6 +1,5 @@
 """Regions from a file: named boxes, napari's saved Shapes, or a label image."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -19,7 +18,7 @@ from napari_saliency.gaze.cells import is_summary, read_rows, with_numbers
 from napari_saliency.gaze.names import match_names
 from napari_saliency.gaze.sheets import NoHeaderError, open_sheet
 from napari_saliency.gaze.vendors import Format
-from napari_saliency.vision.files import IMAGE_SUFFIXES, read_image
+from napari_saliency.vision.files import IMAGE_SUFFIXES, read_labels
 
 _BOX = ["y", "x", "height", "width"]
 _BOXES = Format(
@@ -41,7 +40,10 @@ _CORNERS = np.array([(0, 0), (0, 1), (1, 1), (1, 0)])
 
 
 def read_regions(
-    path: PathLike, images: Sequence[str], progress: Progress = silent
+    path: PathLike,
+    images: Sequence[str],
+    progress: Progress = silent,
+    notes: list[str] | None = None,
 ) -> list[Regions | None]:
     """Return the regions that a file gives each of the named images.
 
@@ -54,22 +56,25 @@ def read_regions(
         or to all where it is empty. Tables are read as those of fixations are.
     images
         The images' file names.
+    notes
+        Gains a sentence if rows name other images.
     """
     path = Path(path)
     if path.suffix.lower() in IMAGE_SUFFIXES:
-        return [LabelRegions(read_image(path)).labels] * len(images)
+        return [LabelRegions(read_labels(path)).labels] * len(images)
     try:
         table = _read_table(path, progress)
-        if "image" not in table or table.empty:
+        if table.empty:
+            raise SaliencyError("it has a header, but no regions.")
+        if "image" not in table:
             return [_polygons(table)] * len(images)
         found = match_names(table["image"].unique(), images)
         everywhere = table["image"] == ""
         if not found and not everywhere.any():
             raise SaliencyError(f"it names {listing(table['image'].unique())}, but no image.")
-        if others := [name for name in table["image"].unique() if name and name not in found]:
-            logging.getLogger(__name__).warning(
-                "Left out the regions of other images: %s.", listing(others)
-            )
+        others = [name for name in table["image"].unique() if name and name not in found]
+        if others and notes is not None:
+            notes.append(f"Left out the regions of other images: {listing(others)}.")
         owner = table["image"].map(found)
         return [_polygons(table[everywhere | (owner == i)]) or None for i in range(len(images))]
     except ValueError as error:
@@ -110,6 +115,8 @@ def _polygons(table: pd.DataFrame) -> dict[str, Array]:
     boxes = _numbers(table[_BOX])
     if (boxes[:, 2:] <= 0).any():
         raise SaliencyError("a width or a height is not positive.")
+    if len(boxes) and (np.abs(boxes) <= 1).all() and (boxes % 1).any():
+        raise SaliencyError("its boxes lie between 0 and 1, as fractions do. Give them in pixels.")
     corners = boxes[:, None, :2] - 0.5 + boxes[:, None, 2:] * _CORNERS
     return dict(zip(distinct(table["name"]), corners, strict=True))
 

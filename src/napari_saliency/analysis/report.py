@@ -1,7 +1,8 @@
 """Reports on one image or a folder."""
 
+import logging
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
@@ -18,7 +19,7 @@ from napari_saliency.analysis.report_page import Page, Section
 from napari_saliency.analysis.results import OBSERVERS, Evaluation
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.files import PathLike
-from napari_saliency.core.names import distinct
+from napari_saliency.core.names import distinct, listing
 from napari_saliency.core.progress import Progress, heartbeat, silent, tracked
 from napari_saliency.core.types import Array
 from napari_saliency.gaze.dataset import load_dataset
@@ -78,12 +79,16 @@ def report(
     hotspots
         How many to rank in each image.
     """
+    path = Path(out) if Path(out).suffix.lower() in (".html", ".htm") else Path(out, "report.html")
+    if path.parent.is_file():
+        raise SaliencyError(f"{path.parent} is a file. Name a page ending in .html, or a folder.")
     given = [Path(p) for p in ([images] if isinstance(images, str | os.PathLike) else images)]
     files = [stimulus.path for stimulus in find_stimuli(given) if stimulus.path]
     if fixations is None and maps is None:
         fixations, maps = find_gaze(given)
+    notes: list[str] = []
     if isinstance(regions, str | os.PathLike):
-        by_image = read_regions(regions, [file.name for file in files], progress)
+        by_image = read_regions(regions, [file.name for file in files], progress, notes)
         # A label image may lie in the folder, and is no design.
         chosen = {f: r for f, r in zip(files, by_image, strict=True) if not f.samefile(regions)}
     else:
@@ -116,11 +121,21 @@ def report(
             _add_scores(page, saliency, fixations, maps, progress)
         except (SaliencyError, OSError) as error:
             page.failures[Path("Scores")] = str(error)
-    path = Path(out) if Path(out).suffix.lower() in (".html", ".htm") else Path(out, "report.html")
+    page.notes = [*notes, *_empty_regions(page.sections)]
+    for note in page.notes:
+        logging.getLogger(__name__).warning(note)
     page.write(path)
     return Report(
         path, [file for file in chosen if file not in page.failures], page.failures, page.evaluation
     )
+
+
+def _empty_regions(sections: Iterable[Section]) -> Iterator[str]:
+    for section in sections:
+        table = section.regions
+        if table is not None and len(empty := table["region"][table["area_share"] == 0]):
+            width, height = section.size
+            yield f"No part of {section.name} ({width} × {height} pixels) is in {listing(empty)}."
 
 
 def _add_scores(

@@ -79,6 +79,8 @@ class Page:
     pixels_per_degree: float | None = None
     sections: list[Section] = field(default_factory=list)
     failures: dict[Path, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    """What is amiss with the regions."""
     evaluation: Evaluation | None = None
 
     def write(self, path: PathLike) -> None:
