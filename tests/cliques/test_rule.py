@@ -98,7 +98,9 @@ def test_every_clique_of_a_display_is_valid_and_maximal(name, variety, seed, **s
     assert result.cliques
     for clique in result.cliques:
         assert clique.rule.radius <= (settings["radius"] or result.radius) + 1e-9
-        for name in ("delta", "epsilon1", "epsilon2", "neighbours"):
+        tightest = 1 if clique.graph.stands_for is None else 0.4
+        assert tightest * settings["delta"] <= clique.rule.delta <= settings["delta"]
+        for name in ("epsilon1", "epsilon2", "neighbours"):
             assert getattr(clique.rule, name) == settings[name]
         check(clique)
 

@@ -14,6 +14,7 @@ from napari_saliency.cliques.nodes import colour_nodes, edge_nodes
 from napari_saliency.cliques.result import Clique, CliqueResult
 from napari_saliency.cliques.search import Search, search
 from napari_saliency.cliques.settings import Settings
+from napari_saliency.cliques.swatches import swatch_delta, swatch_nodes
 from napari_saliency.core.progress import Progress, interruptibly, silent
 from napari_saliency.core.types import Array
 from napari_saliency.vision.geometry import Span, Viewing
@@ -50,7 +51,8 @@ def find_cliques(
         colour and, separately, orientation in a display of separate items or grey in
         a photograph. So one feature can pop out, and a conjunction cannot.
     delta
-        δ of equation 1, in CIELAB units; black to white is 100.
+        δ of equation 1, in CIELAB units; black to white is 100. The overall colours of
+        items that are nearly all alike are held to as little as 0.4 δ.
     epsilon1
         ε1 of equation 2, in degrees. Directions are multiples of 90, so 90 lets
         adjacent ones match and 180 lets all.
@@ -132,30 +134,41 @@ def match_picture(
     }
     searches = []
     for mode in modes[settings.mode]:
-        choose = partial(_nodes_and_rule, rgb, layout, mode, settings)
-        nodes, rule = interruptibly(choose, progress, "Choosing nodes")
-        searches.append(search(mode, nodes, rule, settings.seed, progress))
-    weights = {
-        found.mode: mode_weight(found, layout) if len(searches) > 1 else 1.0 for found in searches
-    }
-    return Matching(layout, searches, weights, combine(rgb, layout, searches, weights))
+        choose = partial(_nodes_and_rules, rgb, layout, mode, settings)
+        for nodes, rule in interruptibly(choose, progress, "Choosing nodes"):
+            searches.append(search(mode, nodes, rule, settings.seed, progress))
+    weights = [mode_weight(found, layout) if settings.mode == "auto" else 1.0 for found in searches]
+    by_mode: dict[Mode, float] = {}
+    for found, weight in zip(searches, weights, strict=True):
+        by_mode[found.mode] = max(by_mode.get(found.mode, 0.0), weight)
+    return Matching(layout, searches, by_mode, combine(rgb, layout, searches, weights))
 
 
-def _nodes_and_rule(
+def _nodes_and_rules(
     rgb: Array, layout: Layout, mode: Mode, settings: Settings
-) -> tuple[Nodes, Rule]:
-    radius = apart = layout.radius
-    if mode == "colour":
-        min_size = settings.min_size or _COLOUR_MIN_SIZE
-        # A clique is one small patch, or the shape of an item would count as colour.
-        patch = min(max(math.ceil(1.5 * math.sqrt(min_size)), 3), 12)
-        nodes = colour_nodes(rgb, layout, patch)
-        radius = min(((patch - 1) * math.sqrt(2) + 0.05) * nodes.step, radius)
-        # One side of a large target must not pass for the twin of its other side.
-        apart *= 1.6 if layout.items else 2.4
-    else:
+) -> list[tuple[Nodes, Rule]]:
+    """Return what to search in one mode: one set of nodes, or several for a display's colours."""
+    rule = partial(
+        Rule, epsilon1=settings.epsilon1, epsilon2=settings.epsilon2, neighbours=settings.neighbours
+    )
+    if mode != "colour":
         nodes = edge_nodes(rgb, layout, grey=mode == "grey")
         typical = int(np.median(np.bincount(nodes.regions, minlength=1)))
         min_size = settings.min_size or max(min(_PAPER_MIN_SIZE, typical // 3), 3)
-    thresholds = settings.delta, settings.epsilon1, settings.epsilon2
-    return nodes, Rule(*thresholds, radius, settings.neighbours, apart, min_size)
+        radius = layout.radius
+        return [(nodes, rule(settings.delta, radius=radius, apart=radius, min_size=min_size))]
+
+    min_size = settings.min_size or _COLOUR_MIN_SIZE
+    # A clique is one small patch, or the shape of an item would count as colour.
+    patch = min(max(math.ceil(1.5 * math.sqrt(min_size)), 3), 12)
+    sets = [(colour_nodes(rgb, layout, patch), settings.delta)]
+    if layout.items:
+        swatches = swatch_nodes(layout.items, rgb.shape, patch)
+        sets += [(nodes, swatch_delta(nodes, settings.delta)) for nodes in swatches]
+    diagonal = (patch - 1) * math.sqrt(2) + 0.05
+    # One side of a large target must not pass for the twin of its other side.
+    rule = partial(rule, apart=layout.radius * (1.6 if layout.items else 2.4), min_size=min_size)
+    return [
+        (nodes, rule(delta, radius=min(diagonal * nodes.step, layout.radius)))
+        for nodes, delta in sets
+    ]

@@ -59,6 +59,8 @@ class Nodes:
     """Where in the image the working grid's first pixel has its centre."""
     aspect: float = 1.0
     """An image pixel's height over its width, by which :meth:`positions` divides rows."""
+    stands_for: Array | None = None
+    """(N,) for swatches, the label of the item whose overall colour each node has."""
 
     def __len__(self) -> int:
         return len(self.points)

@@ -1,12 +1,12 @@
 """From the nodes that cliques leave unmatched to a map and its targets."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import ndimage
 
-from napari_saliency.cliques.graph import Mode, Nodes
-from napari_saliency.cliques.layout import Layout, mean_side, sample, zoomed
+from napari_saliency.cliques.graph import Nodes
+from napari_saliency.cliques.layout import Items, Layout, mean_side, sample, zoomed
 from napari_saliency.cliques.search import Search
 from napari_saliency.core.types import Array, Shape
 from napari_saliency.vision.resample import rescale_points, resize
@@ -43,7 +43,7 @@ def mode_weight(search: Search, layout: Layout) -> float:
 
 
 def combine(
-    rgb: Array, layout: Layout, searches: Sequence[Search], weights: Mapping[Mode, float]
+    rgb: Array, layout: Layout, searches: Sequence[Search], weights: Sequence[float]
 ) -> Array:
     """Return the greatest weighted unmatched share of any mode, on a coarse grid."""
     items = layout.items
@@ -51,9 +51,12 @@ def combine(
     grid = zoomed(rgb.shape, min(1 / cell, _LARGEST_SIDE / mean_side(rgb.shape), 1))
     inside = resize(items.labels > 0, grid) > 0.5 if items else np.zeros(grid, bool)
     saliency = np.zeros(grid, np.float32)
-    for search in searches:
-        unmatched = (1 - search.matched) * np.maximum(weights[search.mode], _odd_size(search.nodes))
-        painted = _paint(search.nodes, unmatched, rgb.shape, inside)
+    for search, weight in zip(searches, weights, strict=True):
+        unmatched = (1 - search.matched) * np.maximum(weight, _odd_size(search.nodes))
+        if items and search.nodes.stands_for is not None:
+            painted = _paint_items(items.labels, search.nodes.stands_for, unmatched, grid)
+        else:
+            painted = _paint(search.nodes, unmatched, rgb.shape, inside)
         blurred = ndimage.gaussian_filter(painted, 1.2 if items else 1.8, mode="constant")
         saliency = np.maximum(saliency, blurred)
     if items:
@@ -61,7 +64,7 @@ def combine(
         ink = np.linalg.norm(resize(rgb, grid) - resize(items.background, grid), axis=2)
         saliency *= 1 - _INK_SHARE * (1 - ink / (ndimage.maximum_filter(ink, 9) + 1e-3))
         # A fragment may be unlike the rest only because it is not seen whole.
-        saliency *= 1 - _CUT_PENALTY * _cut_items(items.labels, grid)
+        saliency *= 1 - _CUT_PENALTY * _cut_items(items, grid)
     return saliency.clip(0, 1)
 
 
@@ -85,13 +88,19 @@ def _odd_size(nodes: Nodes) -> Array:
     return _ODD_SIZE_WEIGHT * oddness[nodes.regions]
 
 
-def _cut_items(labels: Array, grid: Shape) -> Array:
+def _cut_items(items: Items, grid: Shape) -> Array:
     """Return 1 on and around the items that the picture's edge cuts."""
-    rim = np.concatenate([labels[[0, -1]].ravel(), labels[:, [0, -1]].ravel()])
-    if not rim.any():
+    cut = items.cut()
+    if not cut.any():
         return np.zeros(grid, np.float32)
-    cut = ndimage.maximum_filter(resize(np.isin(labels, rim[rim > 0]), grid), 9)
-    return ndimage.gaussian_filter(cut, 1)
+    return ndimage.gaussian_filter(ndimage.maximum_filter(resize(cut, grid), 9), 1)
+
+
+def _paint_items(labels: Array, owners: Array, unmatched: Array, grid: Shape) -> Array:
+    """Give the cells on and beside each item the unmatched share of its swatch."""
+    shares = np.zeros(labels.max() + 1, np.float32)
+    shares[owners] = unmatched
+    return ndimage.maximum_filter(resize(shares[labels], grid), 3)
 
 
 def _paint(nodes: Nodes, unmatched: Array, shape: tuple[int, ...], inside: Array) -> Array:

@@ -6,7 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from napari_saliency.cliques.edges import Edges, group_peaks, measure_edges
+from napari_saliency.cliques.edges import Edges, group_peaks, measure_edges, opponents
+from napari_saliency.cliques.pieces import (
+    are_regular,
+    edge_masses,
+    join_pieces,
+    split_clumps,
+    typical_mass,
+    weighted_median,
+)
 from napari_saliency.core.types import Array, Shape
 from napari_saliency.vision.geometry import VIEW_DEGREES, Span
 from napari_saliency.vision.image import fill_holes, shrink
@@ -35,12 +43,23 @@ class Items:
 
     labels: Array
     """A reduced picture in which each item, holes included, has its number from 1."""
+    picture: Array
+    """The RGB picture at that size."""
+    ink: Array
+    """How far each pixel of an item there is from the background's colour."""
     background: Array
     """A very small RGB picture of what lies behind them."""
     diameter: float
     """Of a typical item, in the picture's pixels."""
     density: float
     """The share of the reduced picture that edges take up."""
+    regular: bool
+    """Whether there are many, and most have the same length of edge."""
+
+    def cut(self) -> Array:
+        """Return where ``labels`` holds an item that the picture's edge cuts."""
+        rim = np.concatenate([self.labels[[0, -1]].ravel(), self.labels[:, [0, -1]].ravel()])
+        return np.isin(self.labels, rim[rim > 0])
 
 
 @dataclass(frozen=True)
@@ -98,6 +117,11 @@ def find_layout(rgb: Array, span: Span, radius: float | None = None) -> Layout:
     if survey < 0.75 and (found is None or found[0].diameter * survey < _SMALLEST_SURVEYED):
         # Small or crowded items run together in a reduced picture.
         found = _find_items(rgb, min(2 * survey, 1))
+    if found is None or not found[0].regular:
+        # Noise breaks up faint items, and a smaller picture has less of it.
+        coarse = _find_items(rgb, survey / 2)
+        if coarse and coarse[0].regular:
+            found = coarse
     if found is None:
         radius = radius or _SCENE_RADIUS * side
         zoom = min(_SCENE_RADIUS * _SCENE_SIDE / radius, 2 * _SCENE_SIDE / side, 2)
@@ -123,27 +147,36 @@ def _find_items(rgb: Array, zoom: float) -> tuple[Items, Array] | None:
     ground = (areas > 0.3 * areas.max())[spaces]
     labels, count = ndimage.label(~ground, np.ones((3, 3)))
     boxes = ndimage.find_objects(labels)
-    masses = np.bincount(labels[band], minlength=count + 1)[1:]
+    masses = edge_masses(labels, band)
     compact = _are_compact(boxes, max(labels.shape))
     if masses[compact].sum() < 0.5 * masses.sum() or not ground.any():
         return None
-    typical = _weighted_median(masses[compact], np.sqrt(masses[compact]))
+    typical = typical_mass(masses[compact])
     kept = np.flatnonzero(compact & (masses > 0.15 * typical))
     if len(kept) > _MOST_ITEMS:
         return None
 
-    behind = np.where(ground[::2, ::2, None], small[::2, ::2], np.nan)
-    background = fill_holes(shrink(behind, (_BACKGROUND_CELLS, _BACKGROUND_CELLS)))
-    regular = len(kept) >= 12 and np.mean(np.abs(masses[kept] / typical - 1) < 0.2) > 0.75
-    if not (regular or _is_plain(behind, background)):
-        return None
-    diameters = np.array([_diameter(labels[boxes[index]] == index + 1) for index in kept]) / zoom
     numbers = np.zeros(count + 1, np.int32)
     numbers[kept + 1] = np.arange(len(kept)) + 1
-    diameter = _weighted_median(diameters, np.sqrt(masses[kept]))
-    return Items(
-        numbers[labels], resize(background, (64, 64)), diameter, float(band.mean())
-    ), diameters
+    labels = join_pieces(numbers[labels], band)
+    ground &= labels == 0
+    behind = np.where(ground[::2, ::2, None], small[::2, ::2], np.nan)
+    background = fill_holes(shrink(behind, (_BACKGROUND_CELLS, _BACKGROUND_CELLS)))
+    plain = _is_plain(behind, background)
+    background = resize(background, (64, 64))
+    inside = labels > 0
+    ink = np.zeros(labels.shape, np.float32)
+    contrast = small[inside] - sample(background, np.argwhere(inside), labels.shape)
+    ink[inside] = np.linalg.norm(opponents(contrast), axis=0)
+    labels = split_clumps(labels, band, ink)
+    masses = edge_masses(labels, band)
+    regular = are_regular(masses)
+    if not (regular or plain):
+        return None
+    numbered = enumerate(ndimage.find_objects(labels), 1)
+    diameters = np.array([_diameter(labels[box] == number) for number, box in numbered]) / zoom
+    diameter = weighted_median(diameters, np.sqrt(masses))
+    return Items(labels, small, ink, background, diameter, float(band.mean()), regular), diameters
 
 
 def _firm_edges(edges: Edges) -> Array:
@@ -154,7 +187,7 @@ def _firm_edges(edges: Edges) -> Array:
     firm = strength > 0.28 * peaks
     masses = np.bincount(pieces, firm)[pieces]
     means = np.bincount(pieces, strength * firm)[pieces] / masses
-    strong = peaks > 0.35 * _weighted_median(peaks, strength**2)
+    strong = peaks > 0.35 * weighted_median(peaks, strength**2)
     # A pale item differs from a ripple in being as long as the others, and clear of the noise.
     pale = (masses > 0.3 * np.median(masses[strong])) & (means > 1.5 * edges.floor)
     band = edges.band.copy()
@@ -185,7 +218,3 @@ def _diameter(mask: Array) -> float:
     angles = np.arange(8) * np.pi / 8
     widths = np.ptp(np.column_stack([np.sin(angles), np.cos(angles)]) @ np.nonzero(mask), axis=1)
     return max(widths.max() - 1.0, 3.0)
-
-
-def _weighted_median(values: Array, weights: Array) -> float:
-    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))

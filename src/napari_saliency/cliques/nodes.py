@@ -38,7 +38,7 @@ def ridge_nodes(rgb: Array, zoom: float, items: Items | None, grey: bool) -> tup
     normals[ahead < back] *= -1
     values = np.zeros((len(points), 3))
     if grey:
-        values[:, 0] = _cielab(sample(working, points + 1.5 * normals, shape))[:, 0]
+        values[:, 0] = cielab(sample(working, points + 1.5 * normals, shape))[:, 0]
     regions = np.zeros(len(points), int)
     nodes = Nodes(points, pixels, normals, quantise(normals), values, regions, np.zeros(1))
     return nodes.enlarged(shape, rgb.shape), edges.strength[pixels[:, 0], pixels[:, 1]]
@@ -72,7 +72,7 @@ def lattice_nodes(rgb: Array, step: int, items: Items | None = None, patch: int 
         pixels=pixels,
         normals=np.zeros(pixels.shape),
         directions=np.zeros(len(pixels)),
-        values=_cielab(colours[pixels[:, 0], pixels[:, 1]]),
+        values=cielab(colours[pixels[:, 0], pixels[:, 1]]),
         regions=np.zeros(len(pixels), int),
         spreads=np.zeros(1),
         step=step,
@@ -122,7 +122,8 @@ def _item_colours(rgb: Array, items: Items, step: int, patch: int) -> Array:
     return totals[..., :3] / np.where(inked, counts, np.nan)
 
 
-def _cielab(rgb: Array) -> Array:
+def cielab(rgb: Array) -> Array:
+    """Convert colours from 0 to 1 to the units of δ."""
     return rgb2lab(rgb.clip(0, 1).astype(float))
 
 

@@ -28,12 +28,17 @@ def size_agreement(table: Array, node: int, partner: int) -> float:
     """Return 1 for items of about one size, falling to 0.4 where one is 1.5 times the other.
 
     An item with twice its partner's nodes may be two that touch, and is mostly forgiven.
+    One that the picture's edge cuts may be larger than it seems, but not smaller.
     """
     first, second = table[node, SPREAD], table[partner, SPREAD]
-    if first == 0 or second == 0:
+    if first == 0 and second == 0:
         return 1.0
-    clump = min(4 * table[node, COUNT] / table[partner, COUNT] - 6.4, 0.85)
-    return min(max(3.5 * min(first, second) / max(first, second) - 1.9, clump, 0.4), 1.0)
+    counts = table[node, COUNT] / table[partner, COUNT]
+    ratio = min(first, second) / max(first, second)
+    if ratio == 0:
+        ratio = counts if second == 0 else 1 / counts
+    clump = min(4 * counts - 6.4, 0.85)
+    return min(max(3.5 * ratio - 1.9, clump, 0.4), 1.0)
 
 
 @compiled
