@@ -54,6 +54,7 @@ def test_compare_shows_scores_curves_and_the_difference(user, viewer, widget, tm
     assert widget.results.table.item(0, 0).text() == f"{means['AUC'].iloc[0]:.3f}"
     assert not widget.results.curves.widget(0).pixmap().isNull()
     results = widget.results
+    assert "can fall below a model" in results.table.toolTip()
     assert results.curves.y() > results.table.geometry().bottom()
     assert results.curves.height() > results.curves.widget(0).sizeHint().height()
     count = len(viewer.layers)

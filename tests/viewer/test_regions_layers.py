@@ -104,7 +104,7 @@ def test_side_by_side_gives_the_differences_at_the_same_places(model_viewer, pho
     (row,) = outlines.metadata["differences"].itertuples()
     a, b = expected(photo)[0], expected(mirrored, np.s_[160:300, 260:420])[0]
     assert (row.attention_share_a, row.attention_share_change) == pytest.approx((a, b - a), 1e-3)
-    assert list(names.text.values) == [f"eye {a:.0%}", f"eye {b:.0%}"]
+    assert list(names.text.values) == [f"eye: {a:.0%}", f"eye: {b:.0%}"]
     assert tuple(heatmap.contrast_limits) == ns.load_model(MODEL).display_range
     assert pictures.extent.world[0, 0] > second.extent.world[1, 0]
     assert add_side_by_side(model_viewer, second, first, MODEL) == layers[:3]

@@ -71,7 +71,7 @@ def test_the_table_follows_drawn_shapes(user, viewer, widget, photo, shown):
     assert shapes.mode == "add_rectangle"
     shapes.add_rectangles(BOX)
     shown(1, [f"{share(photo):.1%}"])
-    assert list(viewer.layers[-1].text.values) == [f"Region 1 {share(photo):.0%}"]
+    assert list(viewer.layers[-1].text.values) == [f"Region 1: {share(photo):.0%}"]
     shapes.translate = (100, -100)
     shown(1, [f"{share(photo, np.s_[180:250, 30:110]):.1%}"])
     shapes.add_ellipses(BOX)

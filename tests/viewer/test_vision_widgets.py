@@ -109,6 +109,7 @@ def test_a_large_pyramid_is_cancelled_while_its_filters_are_built(monkeypatch):
     def slow_filters(*_):
         building.set()
         released.wait(10)
+        building.clear()
 
     def cancel(*_):
         if building.is_set():
