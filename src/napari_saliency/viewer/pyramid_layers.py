@@ -8,7 +8,7 @@ from napari.components import ViewerModel
 from napari.layers import Image
 
 from napari_saliency.core.errors import SaliencyError
-from napari_saliency.core.progress import Progress, silent
+from napari_saliency.core.progress import Progress, interruptibly, silent
 from napari_saliency.core.types import Array
 from napari_saliency.stacks.axes import ChannelAxis
 from napari_saliency.stacks.frame import Frame
@@ -130,15 +130,18 @@ def compute_pyramid(
 
     def decompose(frame: Frame, progress: Progress) -> Pyramid:
         picture = frame.picture(source.shape, progress)
-        plane = opponent_channels(picture, black_and_white)[CHANNELS.index(channel)]
+        planes = interruptibly(
+            lambda: opponent_channels(picture, black_and_white), progress, "Filtering"
+        )
+        plane = planes[CHANNELS.index(channel)]
         progress(0, 0, "Filtering")
         return steerable_pyramid(
             plane, csf=channel if csf else None, viewing=viewing, progress=progress
         )
 
     first = decompose(source.frame, progress)
-    progress(0, 0, "Laying out the subbands")
-    strips = source.map_like(_strip(first), lambda *frame: _strip(decompose(*frame)), progress)
+    strip = interruptibly(lambda: _strip(first), progress, "Laying out the subbands")
+    strips = source.map_like(strip, lambda *frame: _strip(decompose(*frame)), progress)
     levels, left = [], 0
     for bands in (*first.bands, first.lowpass):
         rows, columns = bands.shape[-2:]
@@ -149,8 +152,8 @@ def compute_pyramid(
         limits[-1] = float(low.min()), float(low.max())
     result = PyramidLayers(source, f"{channel} × CSF" if csf else channel, levels, limits)
     if mosaic:
-        progress(0, 0, "Laying out the subbands")
-        result.mosaic = source.map_like(first.mosaic(), lambda *f: decompose(*f).mosaic(), progress)
+        laid_out = interruptibly(first.mosaic, progress, "Laying out the subbands")
+        result.mosaic = source.map_like(laid_out, lambda *f: decompose(*f).mosaic(), progress)
     return result
 
 
