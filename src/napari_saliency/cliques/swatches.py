@@ -17,6 +17,7 @@ from napari_saliency.core.types import Array
 _FEWEST_ITEMS = 8
 _SHALLOWEST_FILL = 4.5
 _SWATCHES_PER_ITEM = 5
+_SHELL = 0.7
 _TIGHTEST = 0.4
 _SCATTERS = 4
 
@@ -34,6 +35,11 @@ def swatch_nodes(items: Items, shape: tuple[int, ...], patch: int) -> list[Nodes
         return []
     colours, ink = items.picture[inside], items.ink[inside]
     depths = ndimage.distance_transform_edt(inside)[inside]
+    deepest = group_peaks(depths, owners)
+    usual = np.quantile(deepest[np.unique(owners, return_index=True)[1]], 0.25, method="lower")
+    reach = np.minimum(deepest, usual)
+    # A gap in a faint outline leaves only a shell of the item, whose colour is not its own.
+    whole = reach > _SHELL * usual
     side = items.diameter / _SWATCHES_PER_ITEM
     centres = _means(pixels + 0.5, owners, np.ones(len(owners))) * shape[0] / inside.shape[0]
     tiles = (centres / side).astype(int)
@@ -41,7 +47,7 @@ def swatch_nodes(items: Items, shape: tuple[int, ...], patch: int) -> list[Nodes
     square = np.argwhere(np.ones((patch, patch)))
 
     swatches = []
-    for weights in (ink, _fill_weights(owners, depths, ink)):
+    for weights in (ink * whole, _fill_weights(owners, depths, reach * whole, ink)):
         kept = alone[np.bincount(owners, weights)[alone] > 0]
         if len(kept) < _FEWEST_ITEMS:
             continue
@@ -69,17 +75,14 @@ def swatch_delta(nodes: Nodes, delta: float) -> float:
     return float(np.clip(_SCATTERS * np.quantile(distances, 0.85), _TIGHTEST * delta, delta))
 
 
-def _fill_weights(owners: Array, depths: Array, ink: Array) -> Array:
+def _fill_weights(owners: Array, depths: Array, reach: Array, ink: Array) -> Array:
     """Return 1 for the pixels that show an item's fill; a mere line has none.
 
-    They lie in the inner half of the item, but no deeper than other items reach, so the
+    They lie in the inner half of the item, but no deeper than other items ``reach``, so the
     hole of an O among Cs is no fill. The palest and darkest quarters are left out, and
     with them a detail such as the tail of a Q.
     """
-    deepest = group_peaks(depths, owners)
-    usual = np.quantile(deepest[np.unique(owners, return_index=True)[1]], 0.25, method="lower")
-    reach = np.minimum(deepest, usual)
-    filled = reach >= max(_SHALLOWEST_FILL, usual / 2)
+    filled = reach >= _SHALLOWEST_FILL
     core = np.flatnonzero(filled & (depths > reach / 2) & (depths <= reach))
     core = core[np.argsort(owners[core] + ink[core] / (ink.max() + 1), kind="stable")]
     counts = np.bincount(owners[core])
