@@ -1,12 +1,14 @@
-"""Holding BLAS to one thread while our own threads use the cores."""
+"""Holding BLAS to one thread while other threads use the cores."""
 
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 _lock, _limit, _holders = threading.Lock(), ExitStack(), 0
+_libraries = cache(ThreadpoolController)  # Finding them takes milliseconds.
 
 
 @contextmanager
@@ -15,7 +17,7 @@ def one_blas_thread() -> Iterator[None]:
     global _holders
     with _lock:
         if not _holders:
-            _limit.enter_context(threadpool_limits(1, "blas"))
+            _limit.enter_context(_libraries().limit(limits=1, user_api="blas"))
         _holders += 1
     try:
         yield

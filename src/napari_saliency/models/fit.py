@@ -20,7 +20,6 @@ from napari_saliency.models.scoring import Scorer
 from napari_saliency.models.svm import SvmModel
 from napari_saliency.vision.geometry import DEFAULT_VIEWING, Span, Viewing
 
-_EXAMPLES = 160_000  # In all; more cost memory and add nothing.
 _MOST_PER_CLASS = 400  # In one image.
 _IMAGE_WEIGHT = 10  # Of one image's positives together, and of its negatives: the paper's count.
 _CALIBRATION_IMAGES = 150
@@ -56,7 +55,7 @@ def fit_model(
     random = np.random.default_rng(seed)
     spare = min(len(stimuli) // 4, _CALIBRATION_IMAGES)
     aside = set(random.permutation(len(stimuli))[: spare or len(stimuli)])
-    most = int(np.clip(_EXAMPLES // (2 * len(stimuli)), 1, _MOST_PER_CLASS))
+    most = int(np.clip(features.examples // (2 * len(stimuli)), 1, _MOST_PER_CLASS))
     features.load(progress)
     seen: list[Examples] = []
     unseen: list[Examples] = []

@@ -90,8 +90,11 @@ class SvmModel(Model):
 
     def respond_to_features(self, blocks: Sequence[Array], span: Span) -> Array:
         """Return density up to a constant factor, from feature maps made earlier."""
-        content, center = self._scorer.scores(blocks)
-        return density(content, center if has_center(span) else None, span, self.file.calibration)
+        with self.features.threads():
+            content, center = self._scorer.scores(blocks)
+            return density(
+                content, center if has_center(span) else None, span, self.file.calibration
+            )
 
     @property
     def groups(self) -> list[str]:

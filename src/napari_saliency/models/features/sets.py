@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Annotated, Literal
 
 from numpy.typing import ArrayLike
-from pydantic import Field, PositiveFloat
+from pydantic import Field, PositiveFloat, PositiveInt
 
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.limits import MAX_VIEWS, check_limit
 from napari_saliency.core.progress import Progress, silent
+from napari_saliency.core.threads import one_blas_thread
 from napari_saliency.core.types import Array, Shape
 from napari_saliency.models.features.backbone import Backbone
 from napari_saliency.models.features.center import CENTER_FEATURES, center_maps
@@ -43,6 +45,8 @@ class FeatureSet(Record):
         ``"map"``, as in the paper, or at the ``"fixations"`` and anywhere.
     cost
         The SVM's C.
+    examples
+        The most to take at fixations and anywhere, in all. Memory grows with it.
     """
 
     name: str
@@ -51,6 +55,7 @@ class FeatureSet(Record):
     stretch: bool = False
     sampling: Literal["map", "fixations"] = "fixations"
     cost: PositiveFloat = 1.0
+    examples: PositiveInt = 160_000
 
     @property
     def _finest(self) -> Extractor:
@@ -78,6 +83,11 @@ class FeatureSet(Record):
             span = max(span[0], VIEW_DEGREES), max(span[1], VIEW_DEGREES)
         return fit_view(span, self._finest.view_pixels, self._finest.multiple)
 
+    def threads(self) -> AbstractContextManager[None]:
+        """Return the context to compute in: idle BLAS threads spin, and would starve torch's."""
+        uses_torch = any(isinstance(extractor, Backbone) for extractor in self.extractors)
+        return one_blas_thread() if uses_torch else nullcontext()
+
     def load(self, progress: Progress = silent) -> None:
         """Fetch whatever the first image would wait for."""
         for extractor in self.extractors:
@@ -100,16 +110,18 @@ class FeatureSet(Record):
     ) -> list[list[Array]]:
         """Return, for each working image of one shape, its ``(maps, h, w)`` blocks."""
         blocks: list[list[Array]] = [[] for _ in frames]
+        resized = {frames[0].shape[:2]: frames}
         for extractor in self.extractors:
             progress(0, 0, "Computing features")
             steps = extractor.view_pixels / self._finest.view_pixels / extractor.multiple
             rows, columns = (
                 max(1, round(side * steps)) * extractor.multiple for side in frames[0].shape[:2]
             )
-            resized = [resize(rgb, (rows, columns)) for rgb in frames]
-            for own, new in zip(
-                blocks, extractor.extract_batch(resized, span, progress), strict=True
-            ):
+            if (rows, columns) not in resized:
+                resized[rows, columns] = [resize(rgb, (rows, columns)) for rgb in frames]
+            with self.threads():
+                extracted = extractor.extract_batch(resized[rows, columns], span, progress)
+            for own, new in zip(blocks, extracted, strict=True):
                 own += new
         if self.center:
             for own in blocks:
@@ -129,7 +141,7 @@ def _paper(name: str, channels: tuple[Channel, ...]) -> FeatureSet:
 
 _FAST = (Subbands(view_pixels=64), Colour(view_pixels=64), Filters(view_pixels=256))
 _SETS = [
-    FeatureSet(name="fast", extractors=_FAST, center=True, cost=0.002),
+    FeatureSet(name="fast", extractors=_FAST, center=True, cost=0.002, examples=72_000),
     FeatureSet(
         name="deep", extractors=(*_FAST, Backbone(view_pixels=336)), center=True, cost=0.001
     ),
