@@ -103,10 +103,12 @@ def _lazy(path: Path, series: Any) -> Any:
         return RawArray(path, series.dataoffset, series.shape, dtype)
     import zarr
 
+    from napari_saliency.vision.tiff_store import WholeTiles
+
     page = series.keyframe
     piece = math.prod(page.chunks) // page.samplesperpixel
     check_limit("one strip of it", piece, MAX_PIXELS, "pixels", "Save it in tiles.")
     ends = np.add(page.dataoffsets, page.databytecounts)
     if len(ends) < math.prod(page.chunked) or ends.max() > path.stat().st_size:
         raise SaliencyError("it holds fewer pixels than its header says.")
-    return zarr.open(series.aszarr(level=0), mode="r")
+    return zarr.open(WholeTiles(series.aszarr(level=0)), mode="r")
