@@ -57,7 +57,7 @@ def tiled_against_whole(data: Path) -> Iterator[Row]:
     """Time a mosaic in tiles and in one piece, and say how alike the maps are."""
     parts = squares(data, 64, 256)
     mosaic = np.vstack([np.hstack(parts[row : row + 8]) for row in range(0, 64, 8)])
-    for name in "fast", "buzatu":
+    for name in "fast", "deep", "buzatu", "itti", "torralba":
         model = ns.load_model(name)
         tiled = partial(ns.saliency_map, mosaic, model, pixels_per_degree=8)
         whole = partial(model.predict, mosaic, Viewing(8))
