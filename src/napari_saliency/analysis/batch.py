@@ -117,7 +117,7 @@ class _Job:
         # The digest comes first: if the image changes meanwhile, the next run redoes it.
         stamp = self.settings | input_stamp(image)
         source = open_source(image, self.channel_axis)
-        viewing = Viewing(self.viewing.pixels_per_degree, source.pixel_aspect)
+        viewing = source.viewing(self.viewing.pixels_per_degree)
         write_maps(source, target, self.model, viewing, stamp, progress)
 
 

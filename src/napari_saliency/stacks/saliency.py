@@ -67,8 +67,7 @@ def saliency_map(
     ((300, 451), 1.0)
     """
     source = as_source(image, channel_axis)
-    aspect = source.pixel_aspect if pixel_aspect is None else pixel_aspect
-    viewing = Viewing(pixels_per_degree, aspect)
+    viewing = source.viewing(pixels_per_degree, pixel_aspect)
     return stack_saliency(
         source.stack, load_model(model, center_prior=center_prior), viewing, progress=progress
     )

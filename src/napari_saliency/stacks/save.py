@@ -61,11 +61,8 @@ def save_saliency_map(
     source = as_source(image, channel_axis)
     if isinstance(image, str | os.PathLike) and path.exists() and path.samefile(image):
         raise SaliencyError(f"{path} is the image itself, so it is not replaced.")
-    aspect = source.pixel_aspect if pixel_aspect is None else pixel_aspect
-    viewing, chosen = (
-        Viewing(pixels_per_degree, aspect),
-        load_model(model, center_prior=center_prior),
-    )
+    viewing = source.viewing(pixels_per_degree, pixel_aspect)
+    chosen = load_model(model, center_prior=center_prior)
     chosen.load(progress)
     stamp = settings_stamp(chosen, center_prior, pixels_per_degree)
     write_maps(source, path, chosen, viewing, stamp, progress)

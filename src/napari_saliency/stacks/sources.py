@@ -14,6 +14,7 @@ from napari_saliency.core.limits import MAX_STORED_PIXELS, check_limit
 from napari_saliency.stacks.axes import ChannelAxis
 from napari_saliency.stacks.stack import Multiscale, Stack
 from napari_saliency.vision.files import open_image, reading
+from napari_saliency.vision.geometry import Viewing
 from napari_saliency.vision.stored import AxisScale, RawArray, StoredImage
 
 
@@ -26,6 +27,14 @@ class OpenedImage:
     """A letter for each of the stack's ``index_shape``, if known."""
     pixel_aspect: float = 1.0
     calibration: dict[str, AxisScale] = field(default_factory=dict)
+
+    def viewing(
+        self, pixels_per_degree: float | None, pixel_aspect: float | None = None
+    ) -> Viewing:
+        """Return how it is seen; its pixels have the file's aspect unless one is given."""
+        return Viewing(
+            pixels_per_degree, self.pixel_aspect if pixel_aspect is None else pixel_aspect
+        )
 
 
 def is_zarr(path: Path) -> bool:
