@@ -10,8 +10,8 @@ import pandas as pd
 
 import napari_saliency as ns
 from benchmarks.harness import DEFAULT_DATA, DOCS, fine_grained, markdown_table, write_section
-from napari_saliency.analysis.metrics import PAPER_AUC
 from napari_saliency.gaze.stimulus import Stimulus
+from napari_saliency.study.metrics import PAPER_AUC
 from napari_saliency.vision.resample import resize
 from napari_saliency.vision.smoothing import blur
 from training.build_models import PIXELS_PER_DEGREE, train_on_mit1003

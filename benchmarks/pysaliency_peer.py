@@ -2,7 +2,7 @@
 
     python -m venv ENV
     ENV/bin/pip install pysaliency==0.2.22 "numpy<2" "setuptools<81" pandas torch h5py
-    ENV/bin/python benchmarks/pysaliency_peer.py > tests/analysis/pysaliency_values.json
+    ENV/bin/python benchmarks/pysaliency_peer.py > tests/study/pysaliency_values.json
 
 That prints the scores of :func:`reference_case`, which the tests keep. Given an ``.npz`` file
 of the same arrays, it prints their scores and the seconds that they took.

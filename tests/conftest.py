@@ -59,7 +59,7 @@ def refusals_under_memory_cap():
         script = f"""if True:
             import resource, sys, psutil, tifffile, zarr
             import napari_saliency as ns
-            from napari_saliency.analysis.region_files import read_regions
+            from napari_saliency.regions.files import read_regions
             ns.read_image, ns.read_fixations, ns.load_model
             cap = psutil.Process().memory_info().vms + 2**28
             resource.setrlimit(resource.RLIMIT_AS, (cap, cap))

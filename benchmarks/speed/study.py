@@ -13,7 +13,7 @@ from skimage import data as pictures
 
 import napari_saliency as ns
 from benchmarks.harness import Row, run_command, seconds
-from napari_saliency.core.tables import write_csv
+from napari_saliency.io.write_table import write_csv
 from napari_saliency.viewer import add_fixations, compare_with_gaze
 
 IMAGES = 50

@@ -6,34 +6,34 @@ contributions:
   commands:
     - id: napari-saliency.saliency
       title: Saliency
-      python_name: napari_saliency.viewer.saliency_widget:SaliencyWidget
+      python_name: napari_saliency.viewer.saliency.saliency_widget:SaliencyWidget
     - id: napari-saliency.cliques
       title: Pop-out (cliques)
-      python_name: napari_saliency.viewer.cliques_widget:CliquesWidget
+      python_name: napari_saliency.viewer.popout.cliques_widget:CliquesWidget
     - id: napari-saliency.display
       title: Search display
-      python_name: napari_saliency.viewer.display_widget:DisplayWidget
+      python_name: napari_saliency.viewer.popout.display_widget:DisplayWidget
     - id: napari-saliency.channels
       title: Opponent channels
-      python_name: napari_saliency.viewer.channels_widget:ChannelsWidget
+      python_name: napari_saliency.viewer.vision.channels_widget:ChannelsWidget
     - id: napari-saliency.pyramid
       title: Pyramid
-      python_name: napari_saliency.viewer.pyramid_widget:PyramidWidget
+      python_name: napari_saliency.viewer.vision.pyramid_widget:PyramidWidget
     - id: napari-saliency.train
       title: Train
-      python_name: napari_saliency.viewer.train_widget:TrainWidget
+      python_name: napari_saliency.viewer.learn.train_widget:TrainWidget
     - id: napari-saliency.teach
       title: Teach
-      python_name: napari_saliency.viewer.teach_widget:TeachWidget
+      python_name: napari_saliency.viewer.learn.teach_widget:TeachWidget
     - id: napari-saliency.regions
       title: Hotspots and regions
-      python_name: napari_saliency.viewer.regions_widget:RegionsWidget
+      python_name: napari_saliency.viewer.design.regions_widget:RegionsWidget
     - id: napari-saliency.compare
       title: Compare with gaze
-      python_name: napari_saliency.viewer.compare_widget:CompareWidget
+      python_name: napari_saliency.viewer.study.compare_widget:CompareWidget
     - id: napari-saliency.read_fixations
       title: Read fixations
-      python_name: napari_saliency.viewer.readers:get_reader
+      python_name: napari_saliency.viewer.study.readers:get_reader
     - id: napari-saliency.sample_astronaut
       title: "Photograph: astronaut"
       python_name: napari_saliency.viewer.samples:sample_astronaut

@@ -8,8 +8,8 @@ from skimage import data
 import napari_saliency as ns
 from napari_saliency.cli.main import main
 from napari_saliency.stacks.stack import Stack
-from napari_saliency.stacks.windows import whole
 from napari_saliency.vision.image import shrink, to_rgb
+from napari_saliency.vision.windows import whole
 
 
 @pytest.mark.parametrize(("mode", "name"), [("CMYK", "a.jpg"), ("P", "a.png"), ("RGB", "a.tif")])

@@ -32,7 +32,7 @@ def _window(display, qapp):
 @pytest.fixture
 def viewer(_window):
     """The real viewer, emptied after each test."""
-    from napari_saliency.viewer.session import SESSION
+    from napari_saliency.viewer.common.session import SESSION
 
     yield _window
     _window.window.remove_dock_widget("all")

@@ -7,8 +7,8 @@ import pytest
 from skimage import data
 
 import napari_saliency as ns
-from napari_saliency.analysis.overlay import render_overlay
 from napari_saliency.cli.main import main
+from napari_saliency.design.overlay import render_overlay
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")

@@ -30,7 +30,7 @@ def run(options: argparse.Namespace) -> int:
     """Open napari, or write the overlay where there is no display."""
     from skimage import data
 
-    from napari_saliency.vision.files import read_image
+    from napari_saliency.io.files import read_image
 
     image = read_image(options.image) if options.image else data.astronaut()
     if options.out is None and _has_display():
@@ -54,8 +54,8 @@ def _has_display() -> bool:
 def _write_overlay(image: Array, model: str, path: Path) -> None:
     from PIL import Image
 
-    from napari_saliency.analysis.overlay import render_overlay
     from napari_saliency.core.files import atomic_write
+    from napari_saliency.design.overlay import render_overlay
     from napari_saliency.models.registry import load_model
     from napari_saliency.stacks.saliency import saliency_map
 
@@ -76,7 +76,7 @@ def _open_viewer(image: Array, name: str, model: str) -> None:
     import napari
 
     from napari_saliency.models.registry import MODEL_NAMES, load_model
-    from napari_saliency.viewer.saliency_layers import add_saliency
+    from napari_saliency.viewer.saliency.saliency_layers import add_saliency
 
     loaded = load_model(model)
     viewer = napari.Viewer(title="napari-saliency")

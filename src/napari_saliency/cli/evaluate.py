@@ -36,7 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     """Score the models, and print the table."""
-    from napari_saliency.analysis.evaluation import evaluate
+    from napari_saliency.study.evaluation import evaluate
 
     with progress_bar() as progress:
         result = evaluate(

@@ -54,7 +54,7 @@ def channel_axis(text: str) -> int | str | None:
 
 def run(options: argparse.Namespace) -> int:
     """Write the maps, and list the images that failed."""
-    from napari_saliency.analysis.batch import predict_files
+    from napari_saliency.batch.predict import predict_files
 
     with progress_bar() as progress:
         result = predict_files(

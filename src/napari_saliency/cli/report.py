@@ -37,7 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     """Write the page; the status is 1 if anything was left out."""
-    from napari_saliency.analysis.report import report
+    from napari_saliency.design.report import report
     from napari_saliency.gaze.layout import find_gaze
 
     tables = options.fixations or (None if options.maps else find_gaze(options.images)[0])

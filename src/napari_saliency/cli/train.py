@@ -37,7 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     """Train, save, and print the held-out scores."""
-    from napari_saliency.analysis.training import train
+    from napari_saliency.study.training import train
 
     if options.out.suffix.lower() != ".json" or options.out.is_dir():
         raise SaliencyError(f"--out must name a .json file, not {options.out}.")

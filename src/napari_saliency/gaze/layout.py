@@ -13,7 +13,7 @@ from napari_saliency.core.names import listing
 from napari_saliency.core.types import Array
 from napari_saliency.gaze.names import match_names
 from napari_saliency.gaze.stimulus import Stimulus
-from napari_saliency.vision.files import list_images
+from napari_saliency.io.files import list_images
 
 _IMAGE_FOLDERS = ("allstimuli", "stimuli", "images")
 _MAP_FOLDERS = ("allfixationmaps", "fixationmaps", "fixation_maps", "maps")

@@ -9,7 +9,7 @@ import numpy as np
 
 from napari_saliency.core.types import Array, Shape
 from napari_saliency.gaze.density import density_map, relative_to_chance
-from napari_saliency.vision.files import read_image, read_shape
+from napari_saliency.io.files import read_image, read_shape
 from napari_saliency.vision.image import shrink
 from napari_saliency.vision.resample import rescale_points, resize
 

@@ -11,7 +11,7 @@ from napari_saliency.core.progress import Progress, heartbeat, silent
 from napari_saliency.core.types import Array, Shape
 from napari_saliency.stacks.frame import Frame
 from napari_saliency.stacks.stack import Stack
-from napari_saliency.stacks.windows import enlarge, whole
+from napari_saliency.vision.windows import enlarge, whole
 
 FrameFunction = Callable[[Frame, Progress], Array]
 """Gives ``(*leading, rows, columns)`` values, on a grid of any size over the frame's extent."""

@@ -16,7 +16,7 @@ from napari_saliency.core.types import Array, Shape
 from napari_saliency.stacks.frame import BLOCK_PIXELS
 from napari_saliency.stacks.sources import OpenedImage
 from napari_saliency.stacks.stamp import Stamp, stamp_bytes
-from napari_saliency.stacks.windows import cut, enlarge
+from napari_saliency.vision.windows import cut, enlarge
 
 PNG_HALF_DENSITY = 8.0
 """The density, in times chance, that a PNG shows as mid-grey."""

@@ -12,8 +12,8 @@ import numpy as np
 from napari_saliency.core.limits import MAX_PIXELS, check_limit
 from napari_saliency.core.progress import Progress, silent, tracked
 from napari_saliency.core.types import Array, Shape
-from napari_saliency.stacks.windows import Part, Window, cut, reach, whole
 from napari_saliency.vision.image import Silhouette, find_silhouette, hidden_pixels, shrink
+from napari_saliency.vision.windows import Part, Window, cut, reach, whole
 
 BLOCK_PIXELS = 2048**2
 """How many pixels are converted to floating point at once."""

@@ -17,7 +17,7 @@ from napari_saliency.core.types import Array, Shape
 from napari_saliency.stacks.apply import FrameFunction
 from napari_saliency.stacks.frame import BLOCK_PIXELS, Frame, Plane
 from napari_saliency.stacks.stack import Stack
-from napari_saliency.stacks.windows import enlarge
+from napari_saliency.vision.windows import enlarge
 
 CHUNK_SIDE = 2048
 

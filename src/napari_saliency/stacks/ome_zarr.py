@@ -13,11 +13,11 @@ import numpy as np
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.progress import tracked
 from napari_saliency.core.types import Shape
+from napari_saliency.io.stored import AxisScale
 from napari_saliency.stacks.formats import Maps
 from napari_saliency.stacks.sources import OpenedImage
 from napari_saliency.stacks.stamp import KEY, read_stamp
-from napari_saliency.stacks.windows import cut, enlarge, whole
-from napari_saliency.vision.stored import AxisScale
+from napari_saliency.vision.windows import cut, enlarge, whole
 
 CHUNK_SIDE = 1024
 

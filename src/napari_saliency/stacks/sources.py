@@ -11,11 +11,11 @@ import numpy as np
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.files import PathLike
 from napari_saliency.core.limits import MAX_STORED_PIXELS, check_limit
+from napari_saliency.io.files import open_image, reading
+from napari_saliency.io.stored import AxisScale, RawArray, StoredImage
 from napari_saliency.stacks.axes import ChannelAxis
 from napari_saliency.stacks.stack import Multiscale, Stack
-from napari_saliency.vision.files import open_image, reading
 from napari_saliency.vision.geometry import Viewing
-from napari_saliency.vision.stored import AxisScale, RawArray, StoredImage
 
 
 @dataclass(frozen=True, eq=False)

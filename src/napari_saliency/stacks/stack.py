@@ -10,9 +10,9 @@ import numpy as np
 
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.types import Shape
+from napari_saliency.io.files import as_pixels
 from napari_saliency.stacks.axes import ChannelAxis, find_channel_axis
 from napari_saliency.stacks.frame import BLOCK_PIXELS, Frame, Plane
-from napari_saliency.vision.files import as_pixels
 from napari_saliency.vision.image import adapt
 from napari_saliency.vision.resample import resize
 

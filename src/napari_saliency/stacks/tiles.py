@@ -12,10 +12,10 @@ from napari_saliency.core.progress import Progress, heartbeat, silent
 from napari_saliency.core.types import Array, Shape
 from napari_saliency.models.base import Model
 from napari_saliency.stacks.frame import Frame
-from napari_saliency.stacks.windows import Window
 from napari_saliency.vision.geometry import Span, Viewing
 from napari_saliency.vision.image import Levels, adapt, adaptation_levels, measure_levels
 from napari_saliency.vision.resample import resize
+from napari_saliency.vision.windows import Window
 
 HELD_BYTES = 400 * 2**20
 """A working image up to this size is kept in memory; a larger one is read again for each tile."""

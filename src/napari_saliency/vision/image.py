@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.limits import MAX_PIXELS, check_limit
 from napari_saliency.core.types import Array, Shape
-from napari_saliency.vision.files import as_pixels
+from napari_saliency.io.files import as_pixels
 from napari_saliency.vision.resample import resize
 
 Levels = tuple[float, float]

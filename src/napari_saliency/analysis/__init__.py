@@ -1,1 +1,0 @@
-"""Scores, hotspots, regions, reports and batches."""

@@ -1,0 +1,1 @@
+"""Maps of whole folders: resuming, workers and clusters."""

@@ -1,0 +1,1 @@
+"""Design checks: hotspots, A/B comparisons and reports."""

@@ -1,0 +1,113 @@
+"""The strongest places of a map, ranked."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import ndimage
+from skimage.morphology import local_maxima
+
+from napari_saliency.core.errors import SaliencyError
+from napari_saliency.core.types import Array, Shape
+from napari_saliency.vision.geometry import DEFAULT_VIEWING, Viewing
+from napari_saliency.vision.maps import check_map, to_density
+from napari_saliency.vision.resample import rescale_points
+
+HOTSPOT_COUNT = 5
+HOTSPOT_DEGREES = 2.0
+
+_LOWEST_PEAK = 1.01
+"""Relative to chance; the margin is above the noise in the map of a blank image."""
+
+
+def find_hotspots(
+    saliency: ArrayLike,
+    count: int = HOTSPOT_COUNT,
+    *,
+    radius_degrees: float = HOTSPOT_DEGREES,
+    shape: Shape | None = None,
+    viewing: Viewing = DEFAULT_VIEWING,
+) -> pd.DataFrame:
+    """Rank a map's peaks by winner-take-all with inhibition of return.
+
+    This is a ranking by strength, not a prediction of the order in which people look.
+
+    Parameters
+    ----------
+    saliency
+        A 2-D map.
+    count
+        The most hotspots to return. A map with fewer peaks gives fewer, and a flat one none.
+    radius_degrees
+        Each winner inhibits the peaks within this visual angle.
+    shape
+        The image's rows and columns, if the map covers it at another resolution.
+    viewing
+        How large the image looks.
+
+    Returns
+    -------
+    pandas.DataFrame
+        ``rank``, ``x`` and ``y`` in image pixels, the ``peak`` value, and the
+        ``attention_share``: the part of the map's sum within the radius.
+
+    Notes
+    -----
+    Only local maxima above the map's mean compete. Otherwise the runner-up to a broad
+    peak would be its own flank, just outside the inhibited disc. The default radius
+    covers the fovea and its surround: what one fixation takes in.
+
+    Examples
+    --------
+    >>> saliency = np.zeros((60, 80))
+    >>> saliency[10, 20], saliency[11, 22], saliency[40, 70] = 5, 4, 1
+    >>> find_hotspots(saliency)
+       rank     x     y  peak  attention_share
+    0     1  20.0  10.0   5.0              0.9
+    1     2  70.0  40.0   1.0              0.1
+    """
+    if count < 0 or not radius_degrees > 0:
+        raise SaliencyError(
+            "Hotspots need a count of 0 or more and a positive radius, "
+            f"not {count} and {radius_degrees}."
+        )
+    values = check_map(saliency)
+    extent = shape or values.shape
+    degrees = np.divide(viewing.span(extent), values.shape)
+    density = to_density(values)
+    winners = _compete(density, count, degrees / radius_degrees)
+    y, x = rescale_points(winners, np.divide(extent, values.shape)).T
+    shares = [_disc_sum(density, winner, degrees / radius_degrees) for winner in winners]
+    return pd.DataFrame(
+        {
+            "rank": np.arange(len(winners)) + 1,
+            "x": x,
+            "y": y,
+            "peak": values[*winners.T],
+            "attention_share": np.divide(shares, density.size),
+        }
+    )
+
+
+def _compete(density: Array, count: int, step: Array) -> Array:
+    """Return the winners' rows and columns; ``step`` is a pixel's size in radii."""
+    winners: list[Array] = []
+    if count:
+        peaks = local_maxima(density) & (density > _LOWEST_PEAK)
+        plateaus = ndimage.label(peaks, np.ones((3, 3)))[0]
+        places = np.argwhere(peaks)
+        while len(places) and len(winners) < count:
+            plateau = plateaus[*places.T]
+            same = plateau == plateau[density[*places.T].argmax()]
+            top = places[same]
+            winners.append(top[np.square(top - top.mean(axis=0)).sum(axis=1).argmin()])
+            places = places[~same & (np.square((places - winners[-1]) * step).sum(axis=1) > 1)]
+    return np.array(winners, np.intp).reshape(-1, 2)
+
+
+def _disc_sum(values: Array, centre: Array, step: Array) -> float:
+    rows, columns = (
+        np.square((np.arange(side) - middle) * size)
+        for side, middle, size in zip(values.shape, centre, step, strict=True)
+    )
+    box = values[np.ix_(rows <= 1, columns <= 1)]
+    return float(box[np.add.outer(rows[rows <= 1], columns[columns <= 1]) <= 1].sum())

@@ -1,0 +1,1 @@
+"""Named parts of an image, which design checks and studies both measure."""

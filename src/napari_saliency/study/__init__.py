@@ -1,0 +1,1 @@
+"""Eye-tracking studies: metrics, evaluation and training on data sets."""

@@ -1,0 +1,1 @@
+"""What all widgets share: the worker base, sources, results and controls."""

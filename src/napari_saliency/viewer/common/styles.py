@@ -1,0 +1,70 @@
+"""How result images look."""
+
+from typing import Any
+
+import numpy as np
+from napari.layers import Image
+from napari.utils import Colormap
+
+from napari_saliency.core.types import Array
+from napari_saliency.design.overlay import HEATMAP_COLORS
+from napari_saliency.models.base import Model
+from napari_saliency.viewer.common.source import Source
+
+HEATMAP = Colormap(np.array(HEATMAP_COLORS), name="saliency")
+RED_GREEN = Colormap([(0, 0.75, 0.2), (0.5, 0.5, 0.5), (1, 0.1, 0.15)], name="green to red")
+BLUE_YELLOW = Colormap([(1, 0.9, 0), (0.5, 0.5, 0.5), (0.1, 0.25, 1)], name="yellow to blue")
+SIGNED = Colormap(
+    [
+        (0.1, 0.6, 1, 0.9),
+        (0.1, 0.4, 1, 0.55),
+        (0.5, 0.3, 0.5, 0),
+        (1, 0.2, 0.1, 0.55),
+        (1, 0.6, 0.1, 0.9),
+    ],
+    name="less to more",
+)
+"""Clear at zero, blue below and red above."""
+
+OVERLAY = {"blending": "translucent_no_depth"}
+"""Lets a result be seen over its source, though the two lie at one depth."""
+
+
+def show_heatmap(source: Source, role: str, data: Any, model: Model, label: str = "") -> Image:
+    """Add or update a model's map over its source, on the model's own colour scale.
+
+    The layer's ``metadata["saliency"]`` holds the model and its units.
+    """
+    layer = source.show(
+        role,
+        "image",
+        data,
+        name=f"{source.name}: {label or model.name} ({model.units})",
+        style={
+            "colormap": HEATMAP,
+            "interpolation2d": "linear",
+            **OVERLAY,
+        },
+        contrast_limits=model.display_range,
+        metadata={"saliency": {"model": model.name, "units": model.units}},
+        visible=True,
+    )
+    show_colour_bar(layer)
+    return layer
+
+
+def show_colour_bar(layer: Image) -> None:
+    """Show a layer's colour bar, with the layer's name as its caption."""
+    layer.name_overlay.position = layer.colorbar.position = "bottom_right"
+    layer.name_overlay.color = "white"
+    layer.name_overlay.box_color = (0, 0, 0, 0.6)
+    layer.name_overlay.font_size = 9
+    layer.name_overlay.visible = layer.colorbar.visible = True
+
+
+def centred_limits(values: Array, least: float = 1e-6) -> tuple[float, float]:
+    """Return limits around zero that hold all but the most extreme thousandth of ``values``."""
+    sample = np.ravel(values[..., ::2, ::2] if values.size > 2**16 else values)
+    sample = sample[:: max(1, sample.size // 2**18) | 1]
+    peak = max(float(np.quantile(np.abs(sample), 0.999)), least)
+    return -peak, peak

@@ -1,0 +1,1 @@
+"""Hotspots, regions and designs side by side."""

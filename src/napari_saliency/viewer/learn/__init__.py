@@ -1,0 +1,1 @@
+"""Training a model on gaze, and teaching one by clicks."""

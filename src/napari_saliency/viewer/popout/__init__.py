@@ -1,0 +1,1 @@
+"""What pops out, and generated search displays."""

@@ -1,0 +1,50 @@
+"""A generated search display, as layers."""
+
+from typing import Any
+
+import numpy as np
+from napari.components import ViewerModel
+from napari.layers import Image, Labels
+
+from napari_saliency.stimuli import Display, search_display
+from napari_saliency.viewer.common.results import remove_results, show_result
+
+_MASK_COLOURS = {1: "lime", 2: "dodgerblue", None: "transparent"}
+
+
+def add_search_display(viewer: ViewerModel, name: str, **parameters: Any) -> tuple[Image, Labels]:
+    """Add a display from ``stimuli.search_display``, or redraw the one that is there.
+
+    Returns
+    -------
+    image : Image
+        The display.
+    masks : Labels
+        A hidden layer, with 1 on the target and 2 on the distractors.
+
+    Examples
+    --------
+    >>> image, masks = add_search_display(ViewerModel(), "colour", size=200)
+    >>> image.data.shape, np.unique(masks.data).tolist()
+    ((200, 200, 3), [0, 1, 2])
+    """
+    return show_display(viewer, search_display(name, **parameters))
+
+
+def show_display(viewer: ViewerModel, display: Display) -> tuple[Image, Labels]:
+    """Add or update the layers of a display, and remove the results of the one it replaces."""
+    image = show_result(
+        viewer, None, "display", "image", display.image, name=display.name, style={"rgb": True}
+    )
+    masks = show_result(
+        viewer,
+        image,
+        "display masks",
+        "labels",
+        np.where(display.target, 1, 2 * display.distractors).astype(np.uint8),
+        name=f"{display.name}: target and distractors",
+        style={"colormap": _MASK_COLOURS, "visible": False},
+    )
+    remove_results(viewer, image, "", keep=[masks])
+    viewer.layers.selection.active = image
+    return image, masks

@@ -1,0 +1,1 @@
+"""The saliency heatmap of a layer."""

@@ -1,0 +1,154 @@
+"""The saliency map of a layer, and what each channel or feature group adds to it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from napari.components import ViewerModel
+from napari.layers import Image
+
+from napari_saliency.core.errors import SaliencyError
+from napari_saliency.core.progress import Progress, silent
+from napari_saliency.core.types import Array
+from napari_saliency.models.base import Model
+from napari_saliency.models.registry import ModelLike, load_model
+from napari_saliency.models.svm import SvmModel
+from napari_saliency.stacks.axes import ChannelAxis
+from napari_saliency.stacks.frame import Frame
+from napari_saliency.stacks.saliency import stack_saliency
+from napari_saliency.stacks.tiles import needs_tiles
+from napari_saliency.viewer.common.results import remove_results
+from napari_saliency.viewer.common.source import Layers, Source
+from napari_saliency.viewer.common.styles import (
+    OVERLAY,
+    SIGNED,
+    show_colour_bar,
+    show_heatmap,
+)
+from napari_saliency.vision.geometry import Viewing
+
+_TERM_LIMITS = (-1.5, 1.5)
+"""One scale for every contribution, from about a quarter to four times the density."""
+
+
+def add_saliency(
+    viewer: ViewerModel,
+    layer: Layers,
+    model: ModelLike = "fast",
+    *,
+    center_prior: bool = True,
+    pixels_per_degree: float | None = None,
+    contributions: bool = False,
+    channel_axis: ChannelAxis = "auto",
+) -> Image | list[Image]:
+    """Lay a saliency heatmap over an image layer, or update the one that is there.
+
+    Parameters
+    ----------
+    viewer
+        A viewer, with or without a window.
+    layer
+        An image layer, or three grey ones as red, green and blue.
+    model, center_prior, pixels_per_degree
+        As for ``saliency_map``. The shape of a pixel comes from the layer's scale.
+    contributions
+        Whether to add a hidden layer for each channel or feature group of a trained
+        model, with what it adds to the log of the map.
+    channel_axis
+        The colour axis of a layer that napari shows as grey, or None if it has none.
+
+    Returns
+    -------
+    Image or list of Image
+        The heatmap; with ``contributions``, a list that starts with it.
+
+    Examples
+    --------
+    >>> from skimage import data
+    >>> viewer = ViewerModel()
+    >>> add_saliency(viewer, viewer.add_image(data.chelsea(), name="cat"), "center").name
+    'cat: center (× mean)'
+    """
+    source = Source.of(viewer, layer, channel_axis)
+    layers = compute_saliency(source, model, center_prior, pixels_per_degree, contributions).show()
+    return layers if contributions else layers[0]
+
+
+@dataclass
+class SaliencyLayers:
+    """Computed maps, ready to be shown."""
+
+    source: Source
+    model: Model
+    saliency: Any
+    terms: dict[str, Any] = field(default_factory=dict)
+
+    def show(self) -> list[Image]:
+        """Add or update the heatmap and the contributions, and return them in that order."""
+        source = self.source
+        terms = [
+            source.show(
+                f"contribution {label}",
+                "image",
+                term,
+                name=f"{source.name}: {label} (adds to log saliency)",
+                style={"colormap": SIGNED, "opacity": 0.75, "interpolation2d": "linear", **OVERLAY},
+                contrast_limits=_TERM_LIMITS,
+                visible=False,
+            )
+            for label, term in self.terms.items()
+        ]
+        for term in terms:
+            show_colour_bar(term)
+        remove_results(source.viewer, source.layer, "contribution", keep=terms)
+        return [show_heatmap(source, "saliency", self.saliency, self.model), *terms]
+
+
+def compute_saliency(
+    source: Source,
+    model: ModelLike,
+    center_prior: bool = True,
+    pixels_per_degree: float | None = None,
+    contributions: bool = False,
+    progress: Progress = silent,
+) -> SaliencyLayers:
+    """Do the work of :func:`add_saliency`, touching no layer."""
+    loaded = load_model(model, center_prior=center_prior)
+    viewing = loaded.viewing(source.viewing(pixels_per_degree))
+    result = SaliencyLayers(source, loaded, None)
+    if contributions:
+        result.terms = _contributions(source, loaded, viewing, progress)
+    result.saliency = stack_saliency(
+        source.stack,
+        loaded,
+        viewing,
+        shape=source.shape,
+        lazy=source.is_lazy(),
+        ready=source.index,
+        progress=progress,
+    )
+    return result
+
+
+def _contributions(
+    source: Source, model: Model, viewing: Viewing, progress: Progress
+) -> dict[str, Any]:
+    if not isinstance(model, SvmModel):
+        raise SaliencyError(f"Only trained models have contributions, and {model.name} is not one.")
+    height, width = span = viewing.span(source.stack.frame_shape)
+    if needs_tiles(model, span):
+        raise SaliencyError(
+            f"Contributions are shown for images of up to {model.tile_degrees:.0f} degrees, and "
+            f"this one spans {max(span):.0f}. Crop it, or switch them off."
+        )
+    model.load(progress)
+    rows, columns = model.working_shape(source.stack.frame_shape, span)
+    seen = Viewing(columns / width, (height / rows) / (width / columns))
+
+    def terms(frame: Frame, progress: Progress) -> dict[str, Array]:
+        return model.contributions(frame.shrink((rows, columns), None, progress), seen, progress)
+
+    first = terms(source.frame, progress)
+    sample = np.stack(list(first.values()))
+    maps = source.map_like(sample, lambda *frame: np.stack(list(terms(*frame).values())), progress)
+    return {label: maps[i] for i, label in enumerate(first)}

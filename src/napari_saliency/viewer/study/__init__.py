@@ -1,0 +1,1 @@
+"""Fixations over an image, and models scored against them."""

@@ -1,0 +1,1 @@
+"""Early vision: opponent channels and the steerable pyramid."""

@@ -1,0 +1,102 @@
+"""The Pyramid widget."""
+
+from functools import partial
+
+from magicgui.widgets import CheckBox, ComboBox
+from napari.components import ViewerModel
+from napari.layers import Image
+
+from napari_saliency.viewer.common.base import TaskWidget
+from napari_saliency.viewer.common.controls import PixelsPerDegree
+from napari_saliency.viewer.common.source_chooser import SourceChooser
+from napari_saliency.viewer.vision.channel_layers import CHANNEL_TITLES
+from napari_saliency.viewer.vision.pyramid_layers import PyramidLayers, compute_pyramid
+from napari_saliency.vision.pyramid import ORIENTATIONS
+
+_SCALES = ("1: finest", "2: half size", "3: quarter size", "Low-pass")
+_EDGES = ("vertical", "rising", "horizontal", "falling")
+
+
+class PyramidWidget(TaskWidget):
+    """Decompose a channel by scale and orientation."""
+
+    def __init__(self, napari_viewer: ViewerModel) -> None:
+        super().__init__(
+            napari_viewer,
+            "Decompose a channel as the visual cortex does: into 3 scales and 4 orientations.",
+            "Run",
+            "Add the pyramid, or update the one that this image has.",
+        )
+        self._finest: Image | None = None
+        self.image = SourceChooser(self)
+        self.channel = self.add(
+            ComboBox(
+                label="Channel",
+                choices=[(title, name) for name, title in CHANNEL_TITLES.items()],
+                tooltip="The opponent channel to decompose.",
+            )
+        )
+        self.csf = self.add(
+            CheckBox(
+                text="Weight by contrast sensitivity",
+                tooltip="Scale each spatial frequency by how well people see it in this channel.",
+            )
+        )
+        self.viewing = self.add(PixelsPerDegree())
+        self.viewing.enabled = False
+        self.csf.changed.connect_setattr(self.viewing, "enabled", maxargs=1)
+        self.mosaic = self.add(
+            CheckBox(
+                text="All subbands below the image",
+                tooltip="Lay out every subband as in Buzatu's Figure 2: a row for each scale.",
+            )
+        )
+        self.scale = ComboBox(
+            label="Scale",
+            choices=[(title, number + 1) for number, title in enumerate(_SCALES)],
+            tooltip="The scale in view. Each is an octave coarser than the one before.",
+        )
+        self.orientation = ComboBox(
+            label="Orientation",
+            choices=[
+                (f"{a}°: {edges} edges", a) for a, edges in zip(ORIENTATIONS, _EDGES, strict=True)
+            ],
+            tooltip="The direction across which the subband in view responds, in degrees.",
+        )
+        for menu in (self.scale, self.orientation):
+            self.set_visible(self.add(menu, below=True), False)
+            menu.changed.connect(self._move_sliders)
+        self.viewer.dims.events.point.connect(self._follow_sliders)
+
+    def run(self) -> None:
+        """Compute the pyramid of the chosen channel."""
+        source = self.image.source()
+        settings = self.channel.value, self.csf.value, self.viewing.chosen, self.mosaic.value
+        self.start(partial(compute_pyramid, source, *settings), self._finish, source.layers)
+
+    def _finish(self, result: PyramidLayers) -> None:
+        self._finest = None  # Adding layers moves the sliders, which the menus must not follow.
+        self._finest = result.show()[0]
+        self._move_sliders()
+        for menu in (self.scale, self.orientation):
+            self.set_visible(menu, True)
+        self.status.setText("Browse with these menus, or with the sliders under the image.")
+        if result.mosaic is not None:
+            self.viewer.fit_to_view()
+
+    def _slider_axes(self) -> list[int]:
+        if self._finest is None or self._finest not in self.viewer.layers:
+            return []
+        first = self.viewer.dims.ndim - self._finest.ndim
+        return [first, first + 1]
+
+    def _move_sliders(self) -> None:
+        if axes := self._slider_axes():
+            with self.viewer.dims.events.point.blocker(self._follow_sliders):
+                self.viewer.dims.set_point(axes, [self.scale.value, self.orientation.value])
+
+    def _follow_sliders(self) -> None:
+        for axis, menu in zip(self._slider_axes(), (self.scale, self.orientation), strict=False):
+            point = self.viewer.dims.point[axis]
+            with menu.changed.blocked():
+                menu.value = min(menu.choices, key=lambda value: abs(value - point))

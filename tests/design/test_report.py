@@ -1,0 +1,227 @@
+import base64
+import io
+import os
+from html.parser import HTMLParser
+
+import numpy as np
+import pandas as pd
+import pytest
+from napari_builtins.io import napari_write_shapes
+from PIL import Image
+
+import napari_saliency as ns
+from napari_saliency.cli.main import main
+from napari_saliency.design.checks import check_frame
+from napari_saliency.regions.files import read_regions
+from napari_saliency.stacks.stack import Stack
+from napari_saliency.vision.geometry import Viewing
+
+MARKUP = '<b onclick="x">&amp;{{ 7*7 }}'
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.texts, self.links = set(), [], []
+        self.feed(path.read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags |= {tag, *(name for name, _ in attributes)}
+        self.links += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, text):
+        self.texts += [text.strip()] if text.strip() else []
+
+    def after(self, text, count):
+        """Return the cells that follow the last one with this text."""
+        start = len(self.texts) - self.texts[::-1].index(text)
+        return self.texts[start : start + count]
+
+    def pictures(self):
+        encoded = (link.partition(",")[2] for link in self.links if link.startswith("data:"))
+        return [Image.open(io.BytesIO(base64.b64decode(text))) for text in encoded]
+
+
+@pytest.fixture
+def folder(tmp_path, photo):
+    folder = tmp_path / "designs"
+    folder.mkdir()
+    Image.fromarray(photo).save(folder / "a.png")
+    Image.fromarray(photo[:, ::-1]).save(folder / "b.png")
+    return folder
+
+
+@pytest.fixture
+def looks(tmp_path):
+    y, x = np.random.default_rng(0).normal((150, 220), 30, (40, 2)).T
+    table = pd.DataFrame({"image": ["a", "b"] * 20, "subject": np.arange(40) // 10, "x": x, "y": y})
+    table.to_csv(tmp_path / "looks.csv", index=False)
+    return tmp_path / "looks.csv"
+
+
+def test_the_page_holds_its_pictures_and_the_right_numbers(folder, tmp_path, photo):
+    (tmp_path / "boxes.csv").write_text("name,x,y,width,height\neye,130,80,80,70\n")
+    result = ns.report(folder, tmp_path / "r.html", model="buzatu", regions=tmp_path / "boxes.csv")
+    page = Page(result.path)
+    assert all(link.startswith("data:image/") for link in page.links)
+    assert not {"script", "link"} & page.tags
+    assert page.after("Model", 1) == ["buzatu"]
+    first, second = (ns.saliency_map(image, "buzatu") for image in (photo, photo[:, ::-1]))
+    a, b = (saliency[80:150, 130:210].sum() / saliency.sum() for saliency in (first, second))
+    assert page.after("eye", 2) == [f"{b:.1%}", "4.1%"]
+    assert f"{b - a:+.1%}" in page.texts
+    _, picture, heatmap, *_ = page.pictures()
+    drawn = Image.alpha_composite(
+        picture.convert("RGBA"), heatmap.convert("RGBA").resize(picture.size)
+    )
+    expected = ns.render_overlay(photo, first, ns.load_model("buzatu").display_range)
+    assert np.abs(np.asarray(drawn)[..., :3] - expected.astype(int)).mean() < 4
+
+
+@pytest.mark.skipif(os.name == "nt", reason="such file names do not exist on Windows")
+def test_names_stay_text(folder, tmp_path):
+    (folder / "a.png").rename(folder / f"{MARKUP}.png")
+    (folder / f"{MARKUP} broken.png").touch()
+    regions = {f"</svg><script>{MARKUP}": [(0, 0), (0, 99), (99, 99)]}
+    page = Page(ns.report(folder, tmp_path, model="center", regions=regions).path)
+    assert not {"script", "onclick"} & page.tags
+    assert {f"{MARKUP}.png", f"{MARKUP} broken.png", *regions} <= set(page.texts)
+
+
+def test_bad_files_are_listed_and_the_rest_is_scored(folder, tmp_path, looks):
+    (folder / "broken.jpg").write_text("no picture")
+    (folder / "notes.txt").write_text("not one either")
+    looks.rename(folder / "fixations.csv")
+    result = ns.report(folder, tmp_path / "r.html", model="itti")
+    assert [path.name for path in result.images] == ["a.png", "b.png"]
+    assert [path.name for path in result.failures] == ["broken.jpg"]
+    expected = ns.evaluate(["itti", "center"], folder, ceiling=True).means
+    pd.testing.assert_frame_equal(result.evaluation.means, expected)
+    assert {"broken.jpg", f"{expected.loc['itti', 'AUC']:.3f}"} <= set(Page(result.path).texts)
+
+
+def test_nothing_is_written_without_a_readable_image(tmp_path):
+    (tmp_path / "broken.png").touch()
+    with pytest.raises(ns.SaliencyError, match=r"broken\.png"):
+        ns.report(tmp_path, tmp_path / "r.html", model="center")
+    assert not (tmp_path / "r.html").exists()
+
+
+def test_boxes_go_to_their_own_image(tmp_path):
+    path = tmp_path / "boxes.csv"
+    path.write_text("Image,Name,x,y,width,height\n007,NA,1,2,3,4\n,all,0,0,9,9\n")
+    first, second = read_regions(path, ["007.png", "7.png"])
+    assert (list(first), list(second)) == (["NA", "all"], ["all"])
+    assert first["NA"].tolist() == [[1.5, 0.5], [1.5, 3.5], [5.5, 3.5], [5.5, 0.5]]
+
+
+def test_shapes_and_labels_that_napari_saved_are_read(folder, tmp_path):
+    corners = [(0, 0), (0, 40), (20, 40), (20, 0)]
+    kinds = {"shape_type": ["rectangle", "ellipse"]}
+    napari_write_shapes(str(tmp_path / "s.csv"), np.array([corners, corners]), kinds)
+    (regions,) = read_regions(tmp_path / "s.csv", ["a.png"])
+    areas = ns.measure_regions(np.ones((50, 50)), regions).area_share * 2500
+    np.testing.assert_allclose(areas, [800, 200 * np.pi], rtol=1e-3)
+    Image.fromarray(np.ones((300, 451), np.uint8)).save(folder / "labels.png")
+    result = ns.report(folder, tmp_path, model="center", regions=folder / "labels.png")
+    assert len(result.images) == 2
+    assert Page(result.path).after("Label 1", 2) == ["100.0%", "100.0%"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("a,b\n1,2\n", "needs the columns"),
+        ("name,x,y,width,height\na,0,0,wide,1\n", "line 2 has no number for width"),
+        ("index,shape-type,axis-0,axis-1,axis-2\n0,path,1,1,1\n", "2-D Shapes"),
+        ("name,x,y,width,height\na,0,0,0,1\n", "not positive"),
+        ("image,name,x,y,width,height\nz,a,0,0,1,1\n", "'z'"),
+        ("", "Cannot read regions"),
+        ("name,x,y,width,height\n", "no regions"),
+        ("name,x,y,width,height\na,0.1,0.1,0.5,0.3\n", "fractions"),
+        ("name,x,y,width,height\na,10,20,30,40,1\n", "more cells than the header"),
+    ],
+)
+def test_bad_region_files_are_refused(tmp_path, text, cause):
+    (tmp_path / "r.csv").write_text(text)
+    with pytest.raises(ns.SaliencyError, match=cause):
+        read_regions(tmp_path / "r.csv", ["a.png"])
+
+
+def test_the_report_command_fails_if_a_file_was_left_out(folder, tmp_path, looks, capsys):
+    command = ["report", str(folder), "--model", "center", "--out", str(tmp_path / "r.html")]
+    assert main([*command, "--fixations", str(looks)]) == 0
+    assert "observers" in Page(tmp_path / "r.html").texts
+    (folder / "b.png").write_text("damaged")
+    assert main([*command, "--fixations", str(looks)]) == 1
+    assert "b.png" in capsys.readouterr().err
+    assert {"b.png", "observers"} <= set(Page(tmp_path / "r.html").texts)
+
+
+def test_the_evaluate_command_prints_and_writes_the_scores(folder, tmp_path, looks, capsys):
+    options = ["--fixations", looks, "--model", "itti", "--ceiling", "--out", tmp_path / "out"]
+    assert main(map(str, ["evaluate", folder, *options])) == 0
+    expected = ns.evaluate(["itti", "center"], folder, looks, ceiling=True)
+    printed = capsys.readouterr()
+    assert expected.table().loc["itti", "NSS"] in printed.out
+    assert "100%" in printed.err
+    written = pd.read_csv(tmp_path / "out/scores.csv")
+    np.testing.assert_allclose(written["mean"], expected.means.to_numpy().ravel(), atol=1e-12)
+    assert len(pd.read_csv(tmp_path / "out/scores-per-image.csv")) == 6
+    assert Image.open(tmp_path / "out/roc.png").width > 400
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name,x,y,width,height\nMenü,1.5,2,3,4\n",
+        "name,x,y,width,height\nMenü,1.5,2,3,4,\n",
+        "name;x;y;width;height\r\nMenü;1,5;2;3;4\r\n;;;;\r\n",
+        "Regions of the home page\n\nNAME\tX\tY\tWidth (px)\tHeight\n\n Menü \t1.5\t2\t3\t4\n",
+    ],
+)
+def test_boxes_are_read_as_spreadsheets_save_them(tmp_path, text, encoding):
+    (tmp_path / "r.csv").write_bytes(text.encode(encoding))
+    (regions,) = read_regions(tmp_path / "r.csv", ["a.png"])
+    assert list(regions) == ["Menü"]
+    assert regions["Menü"].tolist() == [[1.5, 1], [1.5, 4], [5.5, 4], [5.5, 1]]
+
+
+def test_boxes_of_an_unknown_image_or_off_their_own_are_mentioned(folder, tmp_path, caplog):
+    path = tmp_path / "r.csv"
+    path.write_text("image,name,x,y,width,height\na,p,0,0,1,1\na.,q,0,0,1,1\nb,far,900,0,9,9\n")
+    texts = Page(ns.report(folder, tmp_path, model="center", regions=path).path).texts
+    notes = [
+        "Left out the regions of other images: 'a.'.",
+        "No part of b.png (451 × 300 pixels) is in 'far'.",
+    ]
+    assert caplog.messages == notes
+    assert set(notes) <= set(texts)
+
+
+def test_a_workbook_may_call_its_image_column_file(tmp_path):
+    boxes = {"file": ["b.png"], "name": "logo", "x": 1, "y": 2, "width": 3, "height": 4}
+    pd.DataFrame(boxes).to_excel(tmp_path / "r.xlsx", index=False)
+    first, second = read_regions(tmp_path / "r.xlsx", ["a.png", "b.png"])
+    assert (first, second["logo"][2].tolist()) == (None, [5.5, 3.5])
+
+
+@pytest.mark.parametrize("name", ["labels.png", "labels.tif"])
+def test_a_palette_label_image_gives_its_indices(tmp_path, name):
+    labels = np.arange(12, dtype=np.uint8).reshape(3, 4) % 3
+    picture = Image.fromarray(labels)
+    picture.putpalette([0, 0, 0, 255, 0, 0, 0, 255, 0])
+    picture.save(tmp_path / name)
+    np.testing.assert_array_equal(read_regions(tmp_path / name, ["a.png"])[0], labels)
+
+
+def test_a_picture_is_no_place_for_the_page(folder):
+    with pytest.raises(ns.SaliencyError, match=r"a\.png is a file\. Name a page"):
+        ns.report(folder / "a.png", folder / "a.png", model="center")
+
+
+def test_a_caption_parts_the_name_from_the_share(photo):
+    check = check_frame("a", Stack.of(photo).frame(), ns.load_model("center"), Viewing())
+    captions = check.with_regions(np.ones(photo.shape[:2], int)).captions()
+    assert captions["caption"].tolist() == ["Label 1: 100%"]

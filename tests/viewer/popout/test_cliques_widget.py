@@ -1,0 +1,168 @@
+from itertools import pairwise
+
+import dask.array as da
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+import napari_saliency as ns
+from napari_saliency.cliques import find
+from napari_saliency.cliques.settings import RANGES, Settings
+from napari_saliency.stimuli import DISPLAYS, search_display
+from napari_saliency.viewer import add_cliques, clique_drawing
+from napari_saliency.viewer.popout.walks import covering_walks
+
+
+def display(seed=0):
+    return search_display("q_among_o", set_size=9, size=300, seed=seed)
+
+
+def segments(paths):
+    rounded = ([tuple(np.round(np.float32(point), 2)) for point in path] for path in paths)
+    return {frozenset(pair) for path in rounded for pair in pairwise(path)}
+
+
+def count(shot, colour):
+    return (np.abs(shot - colour).max(axis=2) < 60).sum()
+
+
+@given(st.sets(st.frozensets(st.integers(0, 12), min_size=2, max_size=2), min_size=1))
+def test_walks_cover_every_edge_and_no_other(edges):
+    pairs = np.array([tuple(edge) for edge in edges])
+    walks = covering_walks(pairs)
+    assert {frozenset(step) for walk in walks for step in pairwise(walk)} == edges
+    parts = connected_components(coo_array((np.ones(len(pairs)), pairs.T), (13, 13)), False)[1]
+    assert len(walks) == len(set(parts[pairs[:, 0]]))
+    assert sum(len(walk) - 1 for walk in walks) <= 2 * len(edges)
+
+
+def test_the_drawn_edges_are_exactly_those_of_the_matches(model_viewer):
+    image = display().image
+    heatmap, edges, gradients, pair, targets = add_cliques(
+        model_viewer, model_viewer.add_image(image)
+    )
+    result = ns.find_cliques(image)
+    np.testing.assert_array_equal(heatmap.data, result.saliency)
+    np.testing.assert_allclose(targets.data, result.targets)
+    assert segments(edges.data) == segments(result.composite()[0])
+    assert len(gradients.data) == sum(one.size for one in result.cliques if one.mode != "colour")
+    edges.selected_data = {0}
+    clique = result.cliques[edges.features["clique"][0]]
+    assert segments(pair.data) == segments(
+        [*clique.nodes[clique.edges], *clique.partners[clique.edges]]
+    )
+    assert f"partner: {clique.size} nodes" in list(pair.text.values)
+    edges.selected_data = set()
+    assert not pair.data
+
+
+def test_the_widget_draws_filters_and_selects(user, monkeypatch):
+    from qtpy.QtCore import QPoint, Qt
+
+    user.viewer.add_image(display().image)
+    widget = user.open("Pop-out (cliques)")
+    user.run(widget)
+    layers = list(user.viewer.layers)
+    user.run(widget)
+    assert list(user.viewer.layers) == layers
+    _, _, edges, _, pair, targets = layers
+    assert np.linalg.norm(np.argwhere(display().target) - targets.data[0], axis=1).min() < 5
+    shot = user.screenshot()
+    assert min(count(shot, colour) for colour in [(0, 255, 255), (255, 0, 0), (0, 255, 0)]) > 100
+    assert not count(shot, (255, 0, 255))
+
+    canvas = user.viewer.window._qt_viewer.canvas.native
+    centre = QPoint(canvas.width() // 2, canvas.height() // 2)
+    user.qtbot.mouseClick(canvas, Qt.MouseButton.LeftButton, pos=centre)
+    (selected,) = widget.drawing.selected
+    assert np.abs(selected.clique.nodes.mean(axis=0) - 150).max() < 25
+    assert f"{selected.clique.size} nodes" in widget.selection.text()
+    assert count(user.screenshot(), (255, 0, 255)) > 100
+
+    monkeypatch.setattr(find, "find_cliques", None)
+    widget.min_size.value = 50
+    assert edges.features["size"].min() >= 50
+    assert not pair.data
+    widget.drawn_mode.value = "colour"
+    assert not edges.data
+    assert count(user.screenshot()[:-200], (0, 255, 255)) == 0
+    widget.min_size.value = widget.min_size.min
+    assert set(edges.features["mode"]) == {"colour"}
+    user.viewer.layers.remove(edges)
+    assert widget.drawing is None
+
+
+def test_a_blank_image_has_nothing_to_draw(user):
+    user.viewer.add_image(np.zeros((64, 64)))
+    widget = user.open("Pop-out (cliques)")
+    user.run(widget)
+    assert widget.status.text() == "Nothing pops out."
+    user.viewer.layers[0].data = display().image[..., 0]
+    user.run(widget)
+    assert widget.drawing.edges.data
+
+
+@pytest.mark.parametrize("kind", ["memory", "crowded", "lazy"])
+def test_shapes_land_on_their_own_frame(model_viewer, monkeypatch, kind):
+    frames = np.stack([display(seed).image for seed in (1, 2)])
+    results = [ns.find_cliques(frame) for frame in frames]
+    if kind == "crowded":
+        most = max(len(result.cliques) for result in results)
+        monkeypatch.setattr(clique_drawing, "MOST_CLIQUES", most)
+    image = model_viewer.add_image(da.from_array(frames) if kind == "lazy" else frames)
+    model_viewer.dims.set_point(0, 1)
+    heatmap, edges, *_ = add_cliques(model_viewer, image)
+
+    def drawn_on(frame):
+        return segments(path[:, 1:] for path in edges.data if (path[:, 0] == frame).all())
+
+    assert drawn_on(1) == segments(results[1].composite()[0])
+    assert bool(drawn_on(0)) == (kind == "memory")
+    model_viewer.dims.set_point(0, 0)
+    assert drawn_on(0) == (set() if kind == "lazy" else segments(results[0].composite()[0]))
+    np.testing.assert_allclose(heatmap.data[0], results[0].saliency, atol=1e-6)
+
+
+def test_a_new_display_replaces_the_last_and_its_results(user):
+    widget, pop_out = user.open("Search display"), user.open("Pop-out (cliques)")
+    widget.parameters["set_size"].value, widget.parameters["size"].value = 9, 300
+    user.run(widget)
+    image, masks = user.viewer.layers
+    np.testing.assert_array_equal(image.data, display().image)
+    user.run(pop_out)
+    widget.display.value = "colour"
+    user.run(widget)
+    assert list(user.viewer.layers) == [image, masks]
+    assert user.seen_at(*np.argwhere(masks.data == 1).mean(axis=0)).argmax() == 0
+    widget.parameters["set_size"].value = 2500
+    assert "2500 items need" in user.fail(widget)
+
+
+def test_every_sample_opens_without_a_download(model_viewer, monkeypatch):
+    import npe2
+
+    monkeypatch.setattr("skimage.data._fetchers._image_fetcher", None)
+    manifest = npe2.PluginManifest.from_distribution("napari-saliency")
+    manifest.validate_imports()
+    npe2.PluginManager.instance().discover()
+    keys = [sample.key for sample in manifest.contributions.sample_data]
+    assert {name for name, design in DISPLAYS.items() if design.in_paper} < set(keys)
+    for key in keys:
+        (layer,) = model_viewer.open_sample("napari-saliency", key)
+        assert layer.rgb
+        assert layer.data.std() > 5
+
+
+def test_the_controls_span_what_a_search_accepts(user):
+    controls = user.open("Pop-out (cliques)").parameters
+    assert Settings(**{name: one.chosen for name, one in controls.items()}) == Settings()
+    for name, control in controls.items():
+        reached = []
+        for value in control.min, control.min + 1, control.max:
+            control.value = value
+            reached.append(getattr(Settings(**{name: control.chosen}), name))
+        assert reached[reached[0] is None] == RANGES[name].low
+        assert reached[2] == min(RANGES[name].high, 10**9)
