@@ -16,9 +16,9 @@ from napari_saliency.viewer import (
     add_opponent_channels,
     add_pyramid,
     add_saliency,
-    source,
     teach,
 )
+from napari_saliency.viewer.common import source
 from napari_saliency.viewer.common.placement import Slider, placement, to_data
 from napari_saliency.vision.geometry import Viewing
 

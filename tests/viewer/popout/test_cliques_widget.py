@@ -12,7 +12,8 @@ import napari_saliency as ns
 from napari_saliency.cliques import find
 from napari_saliency.cliques.settings import RANGES, Settings
 from napari_saliency.stimuli import DISPLAYS, search_display
-from napari_saliency.viewer import add_cliques, clique_drawing
+from napari_saliency.viewer import add_cliques
+from napari_saliency.viewer.popout import clique_drawing
 from napari_saliency.viewer.popout.walks import covering_walks
 
 
