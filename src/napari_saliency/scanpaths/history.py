@@ -1,0 +1,127 @@
+"""What the scanpath model remembers of the fixations so far."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from napari_saliency.core.types import Array
+from napari_saliency.scanpaths.scene import Scene
+
+MEMORY = 7
+"""Fixations that are remembered, the current one included: about two seconds of looking."""
+
+VISIT_DEGREES = 2.0
+"""The deviation of the Gaussian around a fixation within which a place counts as visited."""
+
+START_DEGREES = 0.25
+"""A first fixation as near as this to the starting point is the starting fixation itself."""
+
+CUES = ("constant", "first", "early", "last length", "last slope", "saliency", "dwell", "outward")
+"""What decides the kind of the next saccade; see :meth:`Histories.cues`."""
+
+_SHORT_DEGREES = 0.5  # Added to a length, so that a saccade of none has a logarithm.
+_LONG_DEGREES = 30.0  # No saccade on a screen is longer; a jump beyond it says nothing more.
+_SALIENCY_RANGE = (0.1, 50.0)  # Times chance; what maps of photographs and pages reach.
+
+
+@dataclass(frozen=True, eq=False)
+class Histories:
+    """Any number of paths on one scene, each as it stands before a saccade.
+
+    Attributes
+    ----------
+    recent
+        ``(paths, MEMORY, 2)`` positions, the current one first. A short path is filled up
+        with its start.
+    saccades
+        How many saccades each path has made.
+    """
+
+    scene: Scene
+    recent: Array
+    saccades: Array
+
+    @classmethod
+    def along(cls, scene: Scene, path: Array) -> Self:
+        """Return the history before each position of one path, and after the last."""
+        visited = np.vstack([scene.start, path])
+        steps = np.arange(len(visited))
+        # Some tables hold the starting fixation and some do not; both mean the same path.
+        first = int(len(path) > 0 and np.hypot(*(path[0] - scene.start)) < START_DEGREES)
+        recent = visited[np.maximum(steps[:, None] - np.arange(MEMORY), first)]
+        recent[0] = scene.start
+        return cls(scene, recent, np.maximum(steps - first, 0))
+
+    def __len__(self) -> int:
+        return len(self.recent)
+
+    def __getitem__(self, paths: slice) -> Self:
+        return type(self)(self.scene, self.recent[paths], self.saccades[paths])
+
+    def times(self, count: int) -> Self:
+        """Return ``count`` copies of each history."""
+        return type(self)(self.scene, self.recent.repeat(count, 0), self.saccades.repeat(count))
+
+    def after(self, positions: Array) -> Self:
+        """Return the histories once each path has moved to its new position."""
+        recent = np.concatenate([positions[:, None], self.recent[:, :-1]], axis=1)
+        return type(self)(self.scene, recent, self.saccades + 1)
+
+    @property
+    def current(self) -> Array:
+        """Where each eye is."""
+        return self.recent[:, 0]
+
+    @cached_property
+    def remembered(self) -> Array:
+        """Which of ``recent`` are fixations, and not filling."""
+        return np.arange(MEMORY) <= self.saccades[:, None]
+
+    @cached_property
+    def last_length(self) -> Array:
+        """The degrees that the last saccade covered; 0 before the first."""
+        return np.hypot(*(self.current - self.recent[:, 1]).T)
+
+    @cached_property
+    def heading(self) -> Array:
+        """The direction of the last saccade as a unit vector; zero before the first."""
+        return (self.current - self.recent[:, 1]) / np.maximum(self.last_length, 1e-9)[:, None]
+
+    def visits(self, grid: tuple[int, ...]) -> Array:
+        """Return ``(paths, *grid)`` maps of how many remembered fixations lie near each cell."""
+        nearness = []
+        for axis, cells in enumerate(grid):
+            centers = (np.arange(cells) + 0.5) * self.scene.span[axis] / cells
+            nearness.append(_nearness(centers - self.recent[..., axis, None]))
+        down, across = nearness
+        return (down * self.remembered[..., None]).transpose(0, 2, 1) @ across
+
+    def cues(self) -> Array:
+        """Return the ``(paths, CUES)`` values that decide the kind of the next saccade.
+
+        Each is bounded and near 0 in an ordinary case, so that a path or a picture unlike
+        any in the training data still gets a reasonable mixture.
+        """
+        scene, moved = self.scene, self.saccades > 0
+        length = np.minimum(self.last_length, _LONG_DEGREES) + _SHORT_DEGREES
+        distances = np.linalg.norm(self.recent[:, 1:] - self.current[:, None], axis=2)
+        off_center = (self.current - scene.screen_center(self.current)) / scene.screen
+        cues = {
+            "constant": np.ones(len(self)),
+            "first": ~moved,
+            "early": 1 / (1 + self.saccades),
+            "last length": moved * (np.log(length) - 1),
+            "last slope": moved * (np.abs(self.heading[:, 0]) - 0.5),
+            "saliency": np.log(scene.density[scene.cells(self.current)].clip(*_SALIENCY_RANGE)) - 1,
+            "dwell": np.log1p((_nearness(distances) * self.remembered[:, 1:]).sum(axis=1)),
+            "outward": 4 * np.hypot(*off_center.T) - 1,
+        }
+        return np.column_stack([cues[name] for name in CUES]).astype(np.float32)
+
+
+def _nearness(degrees: Array) -> Array:
+    # The cut-off keeps the results out of float32's denormal range, where arithmetic is slow.
+    exponent = np.minimum(0.5 * (degrees.astype(np.float32) / VISIT_DEGREES) ** 2, 30)
+    return np.exp(-exponent)

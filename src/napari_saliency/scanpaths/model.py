@@ -1,0 +1,301 @@
+"""The scanpath model: a mixture of kinds of saccade, on any saliency map."""
+
+import math
+import os
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import log_softmax, logsumexp
+
+from napari_saliency.core.errors import SaliencyError
+from napari_saliency.core.files import PathLike, write_text
+from napari_saliency.core.limits import check_limit
+from napari_saliency.core.progress import Progress, silent
+from napari_saliency.core.ranges import SEED, Range
+from napari_saliency.core.types import Array, Shape
+from napari_saliency.gaze.density import on_image
+from napari_saliency.scanpaths.history import Histories
+from napari_saliency.scanpaths.model_file import TERMS, ScanpathFile, read_scanpath_file
+from napari_saliency.scanpaths.saccades import KINDS, Landings, batches, choose
+from napari_saliency.scanpaths.scene import Scene, check_path, limit_cells
+from napari_saliency.vision.geometry import DEFAULT_VIEWING, Viewing, fit_view
+from napari_saliency.vision.maps import to_density
+
+WEIGHTS = Path(__file__).parent / "weights"
+SHIPPED = ("photographs", "pages")
+
+COUNT = Range(1, 100_000, "How many paths to draw.")
+LENGTH = Range(1, 1000, "How many fixations each path has. People make about three a second.")
+MAX_FIXATIONS = 2_000_000
+"""Fixations drawn in one call, which take about a minute."""
+
+_MAP_VIEW_CELLS = 256  # Across one view in a map of the next fixation: 0.11 degrees each.
+_MAP_CELLS = 2**22  # The most that such a map has.
+_LEAST_DENSITY = 1e-9  # Times chance; far from the eye the density would round to 0.
+
+
+class Choices(NamedTuple):
+    """People's saccades, with all that their likelihood under any weights depends on.
+
+    ``cues`` is ``(saccades, cues)``, and the rest are ``(saccades, kinds)``.
+    """
+
+    cues: Array
+    log_mass: Array
+    possible: Array
+    log_density: Array
+
+    @classmethod
+    def of(cls, scene: Scene, path: Array) -> Self:
+        """Describe the saccade to each (x, y) fixation of one path."""
+        positions = scene.to_degrees(path)
+        before = Histories.along(scene, positions)[:-1]
+        parts = []
+        for batch in batches(before):
+            landings = Landings(before[batch])
+            density = landings.log_density(positions[batch])
+            parts.append(cls(before[batch].cues(), landings.log_mass, landings.possible, density))
+        return cls.join(parts)
+
+    @classmethod
+    def join(cls, parts: Iterable[Self]) -> Self:
+        """Put several sets of saccades together."""
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def log_likelihood(self, weights: Array) -> Array:
+        """Return the natural log of the density over chance at which each saccade landed."""
+        chances = log_chances(weights, self.cues, self.log_mass, self.possible)
+        return logsumexp(chances + self.log_density, axis=1)
+
+
+def log_chances(weights: Array, cues: Array, log_mass: Array, possible: Array) -> Array:
+    """Return the ``(paths, kinds)`` log probabilities that ``(kinds, TERMS)`` weights give."""
+    odds = cues @ weights[:, :-1].T + log_mass * weights[:, -1]
+    return log_softmax(np.where(possible, odds, -np.inf), axis=1)
+
+
+class ScanpathModel:
+    """Where people look next, given a saliency map and their fixations so far.
+
+    The methods take a map that is already made, from any source and at any resolution.
+    :func:`next_fixation_map` and :func:`predict_scanpaths` start from an image instead.
+
+    Attributes
+    ----------
+    name
+        What it is called.
+    trained_on
+        What it was fitted to.
+    scores
+        Bits a fixation over the static map, on the images that were held out.
+
+    Notes
+    -----
+    The next fixation's density is a mixture over kinds of saccade: so many degrees in some
+    direction, onward, back to an earlier fixation, or to a part of the screen. Each kind
+    lands on the map's peaks near its aim, and those that explore avoid visited places. The
+    kinds' chances are a softmax of cues from the history, and its weights are what is fitted.
+
+    A path starts at the centre of the screen, as in most experiments. That starting fixation
+    is not part of the paths that are returned, and the paths that are given may leave it out.
+
+    Examples
+    --------
+    >>> saliency = np.ones((48, 64))
+    >>> load_scanpath_model().sample(saliency, (768, 1024), count=100, length=3).shape
+    (100, 3, 2)
+    """
+
+    def __init__(self, file: ScanpathFile) -> None:
+        self.file, self.name = file, file.name
+        self.trained_on: dict[str, Any] = file.trained_on
+        self.scores = file.scores
+        rows = [[file.weights[kind.name][term] for term in TERMS] for kind in KINDS]
+        self.weights = np.array(rows, np.float32)
+
+    def __repr__(self) -> str:
+        return f"<ScanpathModel {self.name!r}>"
+
+    def save(self, path: PathLike) -> None:
+        """Write the model as JSON, which :func:`load_scanpath_model` reads.
+
+        Parameters
+        ----------
+        path
+            The file to write.
+        """
+        write_text(path, self.file.model_dump_json(indent=1) + "\n")
+
+    def next_map(
+        self,
+        saliency: ArrayLike,
+        history: ArrayLike,
+        shape: Shape | None = None,
+        viewing: Viewing = DEFAULT_VIEWING,
+    ) -> Array:
+        """Return the density of the next fixation, at a resolution of about 0.1 degrees.
+
+        Parameters
+        ----------
+        saliency
+            A 2-D map that covers the picture.
+        history
+            The fixations so far as (x, y) pixels of the picture, oldest first; may be empty.
+        shape
+            The picture's rows and columns, if they differ from the map's.
+        viewing
+            How the picture is seen.
+
+        Returns
+        -------
+        numpy.ndarray
+            A float32 map over the same extent, with mean 1.
+        """
+        scene = Scene.of(saliency, shape, viewing)
+        now = Histories.along(scene, scene.to_degrees(check_path(history)))[-1:]
+        landings = Landings(now)
+        grid = limit_cells(fit_view((scene.span[0], scene.span[1]), _MAP_VIEW_CELLS), _MAP_CELLS)
+        density = to_density(landings.mixture(self._chances(now, landings)[0], grid))
+        return np.maximum(density, _LEAST_DENSITY)
+
+    def sample(
+        self,
+        saliency: ArrayLike,
+        shape: Shape | None = None,
+        viewing: Viewing = DEFAULT_VIEWING,
+        *,
+        count: int = 100,
+        length: int = 10,
+        history: ArrayLike = (),
+        seed: int = 0,
+        progress: Progress = silent,
+    ) -> Array:
+        """Draw paths over a map.
+
+        Parameters
+        ----------
+        saliency, shape, viewing
+            As for :meth:`next_map`.
+        count
+            How many paths to draw.
+        length
+            How many fixations each has.
+        history
+            Fixations from which every path goes on. They are not returned.
+        seed
+            Fixes the paths. Asking for more paths keeps those that fewer gave.
+        progress
+            See :mod:`napari_saliency.core.progress`.
+
+        Returns
+        -------
+        numpy.ndarray
+            ``(count, length, 2)`` x and y in pixels, all on the picture.
+        """
+        check_request(count, length, seed)
+        scene = Scene.of(saliency, shape, viewing)
+        everyone = Histories.along(scene, scene.to_degrees(check_path(history)))[-1:].times(count)
+        uniform = np.random.default_rng(seed).random((count, length, 5))
+        paths = np.empty((count, length, 2))
+        for batch in batches(everyone):
+            histories = everyone[batch]
+            for step in range(length):
+                progress(batch.start * length + step * len(histories), count * length, "Paths")
+                landings, draws = Landings(histories), uniform[batch, step]
+                kinds = choose(self._chances(histories, landings), draws[:, 0])
+                paths[batch, step] = landings.draw(kinds, draws[:, 1:])
+                histories = histories.after(paths[batch, step])
+        return scene.to_pixels(paths)
+
+    def log_likelihood(
+        self,
+        saliency: ArrayLike,
+        paths: Iterable[ArrayLike],
+        shape: Shape | None = None,
+        viewing: Viewing = DEFAULT_VIEWING,
+    ) -> list[Array]:
+        """Return how well each fixation of some paths is predicted from those before it.
+
+        Parameters
+        ----------
+        saliency, shape, viewing
+            As for :meth:`next_map`.
+        paths
+            Each holds one viewing's fixations as (x, y) pixels, oldest first.
+
+        Returns
+        -------
+        list of numpy.ndarray
+            For each path, the bits over chance of each fixation: log2 of the next fixation's
+            density where it landed. A fixation off the picture has NaN. Less log2 of the
+            static map at the same place, this is what knowing the history gains.
+        """
+        scene, scored = Scene.of(saliency, shape, viewing), []
+        for path in map(check_path, paths):
+            nats = Choices.of(scene, path).log_likelihood(self.weights) if len(path) else path[:, 0]
+            scored.append(
+                np.where(on_image(path[:, ::-1], scene.shape), nats / math.log(2), np.nan)
+            )
+        return scored
+
+    def _chances(self, histories: Histories, landings: Landings) -> Array:
+        cues = histories.cues()
+        return np.exp(log_chances(self.weights, cues, landings.log_mass, landings.possible))
+
+
+ScanpathModelLike = str | PathLike | ScanpathModel
+"""A shipped scanpath model's name, the path of a file, or the model itself."""
+
+
+def check_request(count: int, length: int, seed: int) -> None:
+    """Refuse numbers of paths or fixations that cannot be drawn."""
+    COUNT.check("count", count)
+    LENGTH.check("length", length)
+    SEED.check("seed", seed)
+    check_limit("The request", count * length, MAX_FIXATIONS, "fixations")
+
+
+def load_scanpath_model(name_or_path: ScanpathModelLike = "photographs") -> ScanpathModel:
+    """Return a shipped scanpath model, or one read from a file.
+
+    Parameters
+    ----------
+    name_or_path
+        ``"photographs"`` (fitted on MIT1003), ``"pages"`` (on FiWI's desktop web pages), or
+        a file that a scanpath model's ``save`` wrote. Reading one never runs code.
+
+    Returns
+    -------
+    ScanpathModel
+
+    Examples
+    --------
+    >>> load_scanpath_model("pages")
+    <ScanpathModel 'pages'>
+    """
+    if isinstance(name_or_path, ScanpathModel):
+        return name_or_path
+    if isinstance(name_or_path, str) and name_or_path in SHIPPED:
+        return _shipped(name_or_path)
+    if not isinstance(name_or_path, str | os.PathLike) or not Path(name_or_path).is_file():
+        raise SaliencyError(
+            f"{str(name_or_path)!r} is neither a scanpath model's file "
+            f"nor one of {', '.join(SHIPPED)}."
+        )
+    return ScanpathModel(read_scanpath_file(name_or_path))
+
+
+def scanpath_model_for(model_name: str, chosen: ScanpathModelLike | None = None) -> ScanpathModel:
+    """Return the ``chosen`` scanpath model, or else the one that suits a saliency model."""
+    if chosen is None:
+        chosen = "pages" if model_name == "web" else "photographs"
+    return load_scanpath_model(chosen)
+
+
+@cache
+def _shipped(name: str) -> ScanpathModel:
+    return load_scanpath_model(WEIGHTS / f"{name}.json")

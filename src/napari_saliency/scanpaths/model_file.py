@@ -1,0 +1,64 @@
+"""The scanpath model's file: versioned JSON that holds numbers and names, never code."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, JsonValue, ValidationError, model_validator
+
+from napari_saliency.core.errors import SaliencyError
+from napari_saliency.core.files import PathLike
+from napari_saliency.core.limits import MAX_MODEL_BYTES, check_limit
+from napari_saliency.models.features.extractor import Record
+from napari_saliency.scanpaths.history import CUES
+from napari_saliency.scanpaths.saccades import KINDS
+
+TERMS = (*CUES, "mass")
+"""What each kind of saccade has a weight for: the cues, and the log of the map's mass under it."""
+
+Weight = Annotated[float, Field(ge=-1e3, le=1e3)]
+
+
+class Durations(Record):
+    """A log-normal distribution of the fixations' durations."""
+
+    median_ms: float = Field(gt=0, le=1e6)
+    log_deviation: float = Field(ge=0, le=10)
+
+
+class ScanpathFile(Record):
+    """All that a scanpath model is. ``weights[kind][term]`` gives the log odds of the kinds."""
+
+    format: Literal["napari-saliency scanpath model"]
+    version: Literal[1]
+    name: str
+    weights: dict[str, dict[str, Weight]]
+    durations: Durations
+    trained_on: dict[str, JsonValue] = Field(default_factory=dict)
+    scores: dict[str, float] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        kinds = {kind.name for kind in KINDS}
+        if set(self.weights) != kinds or any(set(w) != set(TERMS) for w in self.weights.values()):
+            raise ValueError(f"it needs {len(TERMS)} weights for each of {len(kinds)} saccades")
+        return self
+
+
+def read_scanpath_file(path: PathLike) -> ScanpathFile:
+    """Read and check a file."""
+    check_limit(f"The scanpath model {path}", Path(path).stat().st_size, MAX_MODEL_BYTES, "bytes")
+    try:
+        return ScanpathFile.model_validate_json(Path(path).read_bytes())
+    except ValidationError as error:
+        faults = {".".join(map(str, fault["loc"])): fault for fault in error.errors()}
+        if "format" in faults:
+            raise SaliencyError(f"{path} is not a napari-saliency scanpath model.") from error
+        if "version" in faults and faults["version"]["type"] != "missing":
+            raise SaliencyError(
+                f"{path} has format version {faults['version']['input']}, and this release "
+                "reads version 1. Upgrade napari-saliency."
+            ) from error
+        where, fault = next(iter(faults.items()))
+        raise SaliencyError(
+            f"The scanpath model {path} is damaged: {where or 'file'}: {fault['msg']}."
+        ) from error
