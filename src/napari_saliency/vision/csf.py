@@ -24,10 +24,22 @@ def contrast_sensitivity(channel: Channel, frequency: ArrayLike, angle: ArrayLik
     angle
         Orientation in radians. Only the colour channels depend on it.
 
+    Returns
+    -------
+    numpy.ndarray
+        For colour, the inverse of the least contrast that can be seen. For luminance, the
+        same scaled to peak at about 1.
+
     Notes
     -----
     The paper misprints Mannos and Sakrison's constants; these are the originals. Its
     ``sin 2θ`` is taken as ``|sin 2θ|``, so that both diagonals are equally hard to see.
+
+    References
+    ----------
+    Buzatu, "Human visual perception concepts as mechanisms for saliency detection",
+    equations 4, 8 and 9. It takes the first from Mannos and Sakrison (1974), and the others
+    from Le Callet, Saadane and Barba (1999).
 
     Examples
     --------

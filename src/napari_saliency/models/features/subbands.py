@@ -16,7 +16,9 @@ from napari_saliency.vision.smoothing import blur, view_mean
 
 CHANNEL_NAMES = {"I": "Luminance", "RG": "Red-green", "BY": "Blue-yellow"}
 
-_BLUR = 2.0  # Samples of the subband itself.
+BLUR_SAMPLES = 2.0
+"""The deviation of the blur, in samples of the subband itself, as in Judd et al. (2009)."""
+
 _KNEE = 0.3  # Energy above this share of the mean is compressed.
 _FAINT = 2e-4  # Added to each mean, so that rounding noise in a blank image is not stretched.
 
@@ -41,16 +43,23 @@ class Subbands(Extractor):
 
     def extract(self, rgb: Array, span: Span, progress: Progress) -> list[Array]:
         """Return one block a level."""
-        planes = split_opponents(rgb)
-        planes[0] = lightness(planes[0], view_mean(planes[0], span))
-        planes = planes[[CHANNELS.index(name) for name in self.channels]]
-        gains = np.array([PEAK_SENSITIVITY[name] for name in self.channels], np.float32)
-        levels = decompose(planes, self.channels, span)
+        levels = decompose(self.planes(rgb, span), self.channels, span)
         blocks = []
         for level, bands in enumerate(levels):
             # Once blurred, the finest scale loses nothing on the grid of the next.
             rows, columns = levels[max(level, 1)].shape[-2:]
-            energy = blur(np.abs(bands), _BLUR, (rows, columns))
-            energy /= view_mean(energy, span) + _FAINT * 4**level * gains[:, None, None, None]
-            blocks.append(np.log(energy + _KNEE).reshape(-1, rows, columns))
+            energy = blur(np.abs(bands), BLUR_SAMPLES, (rows, columns))
+            blocks.append(self.log_relative_energy(energy, level, span).reshape(-1, rows, columns))
         return blocks
+
+    def planes(self, rgb: Array, span: Span) -> Array:
+        """Return the channels that the pyramid takes, with luminance as lightness."""
+        planes = split_opponents(rgb)
+        planes[0] = lightness(planes[0], view_mean(planes[0], span))
+        return planes[[CHANNELS.index(name) for name in self.channels]]
+
+    def log_relative_energy(self, energy: Array, level: int, span: Span) -> Array:
+        """Turn one level's ``(channels, bands, h, w)`` energies into its features."""
+        gains = np.array([PEAK_SENSITIVITY[name] for name in self.channels], np.float32)
+        mean = view_mean(energy, span) + _FAINT * 4**level * gains[:, None, None, None]
+        return np.log(energy / mean + _KNEE)
