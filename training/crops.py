@@ -8,7 +8,6 @@ import torch
 from torch.nn import functional
 
 from napari_saliency.gaze.stimulus import Stimulus
-from napari_saliency.vision.image import prepare
 from napari_saliency.vision.smoothing import blur
 
 CROP = (252, 336)
@@ -23,7 +22,7 @@ class Crops:
         def stack(arrays: object) -> torch.Tensor:
             return torch.from_numpy(np.stack(list(arrays))).to(device)
 
-        pixels = ((prepare(s.image(), _STORED) * 255).round().astype(np.uint8) for s in stimuli)
+        pixels = ((s.open().working(_STORED) * 255).round().astype(np.uint8) for s in stimuli)
         self.images = stack(pixels).permute(0, 3, 1, 2)
         gaze = [s.human_map(_STORED_GAZE, max(s.shape) / 100) for s in stimuli]
         self.gaze = stack(gaze)[:, None]

@@ -17,10 +17,10 @@ from tqdm import tqdm
 from napari_saliency.core.files import atomic_write
 from napari_saliency.core.progress import silent
 from napari_saliency.gaze.dataset import Dataset, load_dataset
+from napari_saliency.io.open import open_picture
 from napari_saliency.models.features.extractor import WEIGHTS
 from napari_saliency.models.features.sets import FEATURE_SETS
 from napari_saliency.vision.geometry import DEFAULT_VIEWING, fit_view
-from napari_saliency.vision.image import prepare
 from napari_saliency.vision.resample import resize
 from training.networks import packed
 
@@ -32,7 +32,7 @@ def pictures(photographs: Dataset, random: np.random.Generator) -> Iterator[tupl
     """Yield ways to draw a picture with no favoured place, and how many each needs."""
 
     def photograph(shape: tuple[int, int]) -> np.ndarray:
-        rgb = prepare(photographs[random.integers(len(photographs))].image(), shape)
+        rgb = open_picture(photographs[random.integers(len(photographs))].image()).working(shape)
         endless = np.pad(rgb, ((0, shape[0]), (0, shape[1]), (0, 0)), "symmetric")
         return np.roll(endless, random.integers(endless.shape[:2]), (0, 1))[: shape[0], : shape[1]]
 
@@ -40,11 +40,13 @@ def pictures(photographs: Dataset, random: np.random.Generator) -> Iterator[tupl
         grain = random.choice([1, 1, 2, 4])
         cells = shape[0] // grain, shape[1] // grain, random.choice([1, 3])
         contrast = random.choice([0.2, 1.0])
-        return prepare(1 - contrast + contrast * random.random(cells, np.float32), shape)
+        return open_picture(1 - contrast + contrast * random.random(cells, np.float32)).working(
+            shape
+        )
 
     def plain(shape: tuple[int, int]) -> np.ndarray:
         colour = random.random(random.choice([1, 3]), np.float32)
-        return prepare(np.broadcast_to(colour, (*shape, len(colour))), shape)
+        return open_picture(np.broadcast_to(colour, (*shape, len(colour)))).working(shape)
 
     def items(shape: tuple[int, int]) -> np.ndarray:
         rgb = plain(shape) * np.float32(random.random())
@@ -52,7 +54,7 @@ def pictures(photographs: Dataset, random: np.random.Generator) -> Iterator[tupl
             side = random.integers(8, max(shape) // 8)
             top, left = (random.integers(-side, size) for size in shape)
             rgb[max(top, 0) : top + side, max(left, 0) : left + side] = random.random(3)
-        return prepare(resize(rgb, shape), shape)
+        return open_picture(resize(rgb, shape)).working(shape)
 
     yield from ((photograph, 1.0), (items, 0.5), (noise, 0.25), (plain, 0.05))
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from PIL import Image
 
 from benchmarks.harness import FINE_GRAINED, Row, run_command, run_python
-from napari_saliency.io.files import list_images
+from napari_saliency.io.kinds import list_images
 
 OPENCV_LOOP = """
 import sys, pathlib, cv2

@@ -11,7 +11,7 @@ from PIL import Image
 
 import napari_saliency as ns
 from benchmarks.harness import Row, run_command, seconds
-from napari_saliency.io.files import list_images
+from napari_saliency.io.kinds import list_images
 from napari_saliency.regions.polygons import shape_outline
 
 CORNERS = np.array([(0, 0), (0, 1), (1, 1), (1, 0)])

@@ -14,7 +14,7 @@ from PIL import Image
 
 import napari_saliency as ns
 from benchmarks.harness import Row, run_command, seconds
-from napari_saliency.io.files import list_images
+from napari_saliency.io.kinds import list_images
 from napari_saliency.stacks.saliency import stack_saliency
 from napari_saliency.stacks.stack import Stack
 from napari_saliency.vision.geometry import Viewing

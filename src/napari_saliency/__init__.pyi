@@ -11,13 +11,17 @@ from .design.overlay import render_overlay as render_overlay
 from .design.report import report as report
 from .gaze.dataset import load_dataset as load_dataset
 from .gaze.read import read_fixations as read_fixations
-from .io.files import read_image as read_image
+from .io.open import open_image as open_image
+from .io.open import read_image as read_image
+from .io.stack import Stack as Stack
 from .models.base import Model as Model
+from .models.registry import list_models as list_models
 from .models.registry import load_model as load_model
 from .models.svm import SvmModel as SvmModel
 from .models.teach import Teacher as Teacher
 from .regions.measure import compare_regions as compare_regions
 from .regions.measure import measure_regions as measure_regions
+from .stacks.channels import opponent_channels as opponent_channels
 from .stacks.saliency import saliency_map as saliency_map
 from .stacks.save import save_saliency_map as save_saliency_map
 from .stimuli.display import search_display as search_display
@@ -25,7 +29,6 @@ from .study.at_fixations import saliency_at_fixations as saliency_at_fixations
 from .study.evaluation import evaluate as evaluate
 from .study.results import Evaluation as Evaluation
 from .study.training import train as train
-from .vision.channels import opponent_channels as opponent_channels
 from .vision.csf import contrast_sensitivity as contrast_sensitivity
 from .vision.geometry import Viewing as Viewing
 from .vision.pyramid import steerable_pyramid as steerable_pyramid

@@ -84,7 +84,7 @@ contributions:
       python_name: napari_saliency.viewer.samples:sample_conjunction
   readers:
     - command: napari-saliency.read_fixations
-      filename_patterns: ["*.asc", "*.csv", "*.tsv", "*.txt", "*.xls", "*.xlsx"]
+      filename_patterns: ["*.asc", "*.tsv", "*.txt", "*.xls", "*.xlsx"]
   widgets:
     - { command: napari-saliency.saliency, display_name: Saliency, tabify: true }
     - { command: napari-saliency.cliques, display_name: Pop-out (cliques), tabify: true }

@@ -53,7 +53,7 @@ def test_bad_files_are_listed_and_the_rest_is_done(folder, out):
     result = predict_files([folder, folder / "gone.png"], out, "itti", format="npy")
     assert names(result.failed) == ["cut.jpg", "empty.png", "gone.png", "link.png"]
     assert "truncated" in result.failed[folder / "cut.jpg"]
-    assert names(out.iterdir()) == ["a.npy", "b.npy", "c.npy"]
+    assert names(out.glob("[!.]*")) == ["a.npy", "b.npy", "c.npy"]
     assert_maps_of_their_images(result.written)
 
 

@@ -105,7 +105,7 @@ def test_a_killed_run_leaves_no_workers_and_is_resumed(tmp_path, many, photo, ca
     assert predict(*arguments, "--workers", 1) == 0
     assert f"{COUNT - done} written, {done} already done" in capsys.readouterr().out
     assert done < COUNT
-    assert not list(tmp_path.glob(".*"))
+    assert not list(tmp_path.glob("*.partial"))
     assert_complete(tmp_path, photo)
 
 

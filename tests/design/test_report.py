@@ -14,7 +14,6 @@ from napari_saliency.cli.main import main
 from napari_saliency.design.checks import check_frame
 from napari_saliency.regions.files import read_regions
 from napari_saliency.stacks.stack import Stack
-from napari_saliency.vision.geometry import Viewing
 
 MARKUP = '<b onclick="x">&amp;{{ 7*7 }}'
 
@@ -222,6 +221,6 @@ def test_a_picture_is_no_place_for_the_page(folder):
 
 
 def test_a_caption_parts_the_name_from_the_share(photo):
-    check = check_frame("a", Stack.of(photo).frame(), ns.load_model("center"), Viewing())
+    check = check_frame("a", Stack.of(photo).frame(), ns.load_model("center"))
     captions = check.with_regions(np.ones(photo.shape[:2], int)).captions()
     assert captions["caption"].tolist() == ["Label 1: 100%"]

@@ -11,8 +11,9 @@ from PIL import Image, ImageOps
 
 from napari_saliency import SaliencyError, read_image
 from napari_saliency.io import tiff
-from napari_saliency.io.files import list_images, read_shape
-from napari_saliency.stacks.sources import open_source
+from napari_saliency.io.files import read_header
+from napari_saliency.io.kinds import list_images
+from napari_saliency.io.open import open_image
 
 
 @pytest.fixture
@@ -29,7 +30,7 @@ def test_pictures_are_turned_upright(tmp_path, rgb, name, orientation):
     with (tmp_path / name).open("rb") as file:
         expected = np.asarray(ImageOps.exif_transpose(Image.open(file)))
     np.testing.assert_array_equal(read_image(tmp_path / name), expected)
-    assert read_shape(tmp_path / name) == ((64, 48) if orientation > 4 else (48, 64))
+    assert read_header(tmp_path / name).shape == ((64, 48) if orientation > 4 else (48, 64))
 
 
 @pytest.mark.parametrize("name", ["a.png", "a.gif", "a.bmp", "a.tif"])
@@ -95,7 +96,7 @@ def test_pages_are_frames_and_never_colour(tmp_path, rgb, writer):
     else:
         first, *others = map(Image.fromarray, pages)
         first.save(path, save_all=True, append_images=others)
-    stack = open_source(path).stack
+    stack = open_image(path)
     assert stack.shape == (3, 48, 64)
     np.testing.assert_array_equal(np.atleast_3d(stack.frame((2,)).picture())[..., 0], pages[2])
     with pytest.raises(SaliencyError, match="3 frames"):
@@ -106,12 +107,12 @@ def test_pages_of_different_sizes_are_not_silently_dropped(tmp_path, rgb):
     for page in rgb, rgb[:20]:
         tifffile.imwrite(tmp_path / "a.tif", page, append=True)
     with pytest.raises(SaliencyError, match="differ in size"):
-        open_source(tmp_path / "a.tif")
+        open_image(tmp_path / "a.tif")
 
 
 def test_a_tiff_says_how_tall_its_pixels_are(tmp_path, rgb):
     tifffile.imwrite(tmp_path / "a.tif", rgb, resolution=(300, 100))
-    assert open_source(tmp_path / "a.tif").pixel_aspect == 3
+    assert open_image(tmp_path / "a.tif").viewing.pixel_aspect == 3
 
 
 @pytest.mark.parametrize("options", [{"byteorder": ">"}, {"tile": (16, 16), "compression": "zlib"}])
@@ -122,7 +123,7 @@ def test_a_large_pyramidal_tiff_stays_in_its_file(tmp_path, rgb, monkeypatch, op
         layout = {key: value for key, value in options.items() if key != "byteorder"}
         file.write(full, subifds=1, **layout)
         file.write(half, subfiletype=1, **layout)
-    stack = open_source(tmp_path / "a.tif").stack
+    stack = open_image(tmp_path / "a.tif")
     assert stack.is_lazy
     np.testing.assert_array_equal(stack.frame().picture((24, 32)), half)
     np.testing.assert_array_equal(read_image(tmp_path / "a.tif"), full)
@@ -141,13 +142,13 @@ def test_a_file_that_is_cut_short_is_refused_by_name(tmp_path, rgb, name, share)
         picture.save(path, append_images=[picture] * 4 * (name == "pages.tif"))
     path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
     with pytest.raises(SaliencyError, match=name):
-        open_source(path)
+        open_image(path)
 
 
 def test_what_is_no_file_is_refused_by_name(tmp_path):
     (tmp_path / "folder.png").mkdir()
     for name in "missing.png", "folder.png":
-        for read in read_image, read_shape:
+        for read in read_image, read_header:
             with pytest.raises(SaliencyError, match=name):
                 read(tmp_path / name)
 
@@ -171,7 +172,7 @@ def claim_size(path, side):
 def test_our_pixel_limit_applies_and_pillows_is_left_as_it_was(tmp_path):
     before = Image.MAX_IMAGE_PIXELS
     claim_size(tmp_path / "a.png", 20_000)
-    assert read_shape(tmp_path / "a.png") == (20_000, 20_000)
+    assert read_header(tmp_path / "a.png").shape == (20_000, 20_000)
     assert before == Image.MAX_IMAGE_PIXELS
 
 

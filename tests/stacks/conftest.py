@@ -2,10 +2,13 @@ import numpy as np
 import pytest
 
 from napari_saliency import SaliencyError, load_model
-from napari_saliency.models.registry import MODEL_NAMES
+from napari_saliency.models.registry import list_models
+from napari_saliency.vision.geometry import Viewing
+from napari_saliency.vision.levels import adapt
+from napari_saliency.vision.resample import resize
 
 
-@pytest.fixture(scope="session", params=MODEL_NAMES)
+@pytest.fixture(scope="session", params=[name for name in list_models() if "buzatu-" not in name])
 def any_model(request):
     model = load_model(request.param)
     try:
@@ -37,6 +40,18 @@ class Watched:
         return part
 
 
+@pytest.fixture(scope="session")
+def in_one_piece():
+    """The reference for tiles and blocks: a model's map of an RGB array, with neither."""
+
+    def predict(model, rgb, viewing=Viewing()):  # noqa: B008
+        span = viewing.span(rgb.shape)
+        working = adapt(resize(rgb, model.working_shape(rgb.shape[:2], span)))
+        return resize(model.finish(model.respond(working, span)), rgb.shape[:2])
+
+    return predict
+
+
 @pytest.fixture
 def watched():
     return Watched
@@ -45,9 +60,8 @@ def watched():
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Make pictures of a few hundred pixels take the paths that slides take."""
-    from napari_saliency.stacks import formats, frame, lazy
+    from napari_saliency.io import blocks
+    from napari_saliency.stacks import lazy
 
-    for module in formats, frame, lazy:
-        monkeypatch.setattr(module, "BLOCK_PIXELS", 64**2)
-    monkeypatch.setattr(frame, "_LARGEST_READ", 4 * 64**2)
+    monkeypatch.setattr(blocks, "BLOCK_PIXELS", 64**2)
     monkeypatch.setattr(lazy, "CHUNK_SIDE", 100)

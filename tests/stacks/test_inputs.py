@@ -1,4 +1,4 @@
-"""Paths, Pillow images, lists, and pictures that lie in their alpha."""
+"""Paths, Pillow images and lists."""
 
 import numpy as np
 import pytest
@@ -8,8 +8,6 @@ from skimage import data
 import napari_saliency as ns
 from napari_saliency.cli.main import main
 from napari_saliency.stacks.stack import Stack
-from napari_saliency.vision.image import shrink, to_rgb
-from napari_saliency.vision.windows import whole
 
 
 @pytest.mark.parametrize(("mode", "name"), [("CMYK", "a.jpg"), ("P", "a.png"), ("RGB", "a.tif")])
@@ -24,7 +22,7 @@ def test_a_path_or_a_pillow_image_is_read_as_a_file_is(tmp_path, photo, mode, na
         for image in picture, str(path):
             np.testing.assert_array_equal(ns.saliency_map(image, "itti"), expected)
             np.testing.assert_array_equal(ns.opponent_channels(image), ns.opponent_channels(pixels))
-        np.testing.assert_array_equal(Stack.of([picture] * 2).levels[0], [pixels] * 2)
+        np.testing.assert_array_equal(ns.open_image([picture] * 2).levels[0], [pixels] * 2)
 
 
 def test_predict_reads_jfif_and_names_heic(tmp_path, photo, capsys):
@@ -41,34 +39,3 @@ def test_a_list_of_different_pictures_is_no_pyramid():
     noise = np.random.default_rng(0).random((512, 512))
     for image in data.camera(), data.astronaut(), data.brick(), noise, noise > 0.999:
         assert len(Stack.of([image, image[::2, ::2], image[::8, ::8]]).levels) == 3
-
-
-def artwork(ink, dtype=np.uint8, white=255):
-    pixels = np.zeros((60, 80, 4), dtype)
-    pixels[10:30, 20:40] = np.multiply((*ink, 1), white)
-    return pixels
-
-
-@pytest.mark.parametrize(("dtype", "white"), [(np.uint8, 255), (np.uint16, 65535), (float, 1)])
-@pytest.mark.parametrize(("ink", "ground"), [((0, 0, 0), 1), ((1, 0, 0), 1), ((1, 1, 1), 0)])
-def test_artwork_of_one_colour_lies_on_a_contrasting_ground(ink, ground, dtype, white, monkeypatch):
-    pixels = artwork(ink, dtype, white)
-    expected = np.where(pixels[..., 3:], ink, ground)
-    np.testing.assert_allclose(to_rgb(pixels), expected, atol=1e-6)
-    monkeypatch.setattr("napari_saliency.stacks.frame.BLOCK_PIXELS", 256)
-    in_blocks = Stack.of(pixels).frame().shrink((30, 40), whole((30, 40)))
-    np.testing.assert_allclose(in_blocks / white, shrink(expected, (30, 40)), atol=1e-5)
-
-
-@pytest.mark.parametrize("kind", ["half", "NaN", "two colours"])
-def test_other_outlines_stay_no_edges(kind, monkeypatch):
-    pixels = artwork((1, 0, 0), float, 1)
-    if kind == "half":
-        pixels[:, :40] = 1, 0, 0, 1
-    elif kind == "NaN":
-        pixels[pixels[..., 3] == 0] = np.nan, np.nan, np.nan, 1
-    else:
-        pixels[50:, :10] = 0, 0, 1, 1
-    monkeypatch.setattr("napari_saliency.stacks.frame.BLOCK_PIXELS", 256)
-    for small in shrink(pixels, (30, 40)), Stack.of(pixels).frame().shrink((30, 40)):
-        assert np.isnan(small[:, -5:]).all()

@@ -9,7 +9,7 @@ from napari_saliency import SaliencyError, load_model, saliency_map
 from napari_saliency.stacks.apply import map_frames
 from napari_saliency.stacks.saliency import stack_saliency
 from napari_saliency.stacks.stack import Stack
-from napari_saliency.vision.image import shrink
+from napari_saliency.vision.missing import resize_known
 from napari_saliency.vision.resample import resize
 
 
@@ -74,11 +74,11 @@ def test_a_level_with_fewer_slices_is_not_used():
     np.testing.assert_allclose(frame.picture((10, 10)), 1, rtol=1e-6)
 
 
-def test_a_large_frame_is_read_and_returned_in_blocks(small_blocks, watched, photo):
+def test_a_large_frame_is_read_and_returned_in_blocks(small_blocks, watched, photo, in_one_piece):
     source = watched(photo, chunks=(32, 32, 3))
     result = saliency_map(source, "torralba")
     assert result.chunksize == (100, 100)
-    np.testing.assert_allclose(result, load_model("torralba").predict(photo), atol=1e-3)
+    np.testing.assert_allclose(result, in_one_piece(load_model("torralba"), photo), atol=1e-3)
     result[:10, :10].compute()
     assert max(rows * columns for rows, columns, _ in source.reads) <= 64**2
     assert sum(np.prod(shape) for shape in source.reads) == photo.size
@@ -93,20 +93,21 @@ sides = st.tuples(st.integers(1, 200), st.integers(1, 200))
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(size=sides, shape=sides, chunks=sides, channels=st.sampled_from([1, 3, 4]), data=st.data())
+@given(size=sides, shape=sides, chunks=sides, channels=st.sampled_from([1, 3]), data=st.data())
 def test_any_window_read_in_blocks_is_that_of_the_whole(
     small_blocks, watched, size, shape, chunks, channels, data
 ):
     image = np.random.default_rng(0).random((*size, channels), np.float32)
     image[: size[0] // 2, : size[1] // 3] = np.nan
-    image[size[0] // 2 :, :, 3:] *= 0.4
     starts = [data.draw(st.integers(0, side - 1)) for side in shape]
     window = tuple(
         slice(start, data.draw(st.integers(start + 1, side)))
         for start, side in zip(starts, shape, strict=True)
     )
     frame = Stack.of(watched(image, (*chunks, channels))).frame()
-    np.testing.assert_allclose(frame.shrink(shape, window), shrink(image, shape)[window], atol=1e-5)
+    np.testing.assert_allclose(
+        frame.channels(shape, window), resize_known(image, shape)[window], atol=1e-5
+    )
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])

@@ -8,9 +8,9 @@ import zarr
 from PIL import Image
 
 from napari_saliency import Cancelled, SaliencyError, saliency_map, save_saliency_map
-from napari_saliency.stacks import ome_zarr
-from napari_saliency.stacks.sources import open_source
-from napari_saliency.stacks.stamp import read_stamp
+from napari_saliency.io import ome_zarr
+from napari_saliency.io.open import open_image
+from napari_saliency.io.stamp import read_stamp
 
 READERS = {
     "map.npy": np.load,
@@ -28,10 +28,11 @@ def test_a_file_holds_the_values(tmp_path, small_blocks, frames, name, count):
     assert stored.dtype == np.float32
     np.testing.assert_allclose(stored, saliency_map(image, "itti"), atol=1e-5)
     assert read_stamp(tmp_path / name)["model"] == "itti"
-    assert [path.name for path in tmp_path.iterdir()] == [name]
+    assert [path.name for path in tmp_path.glob("[!.]*")] == [name]
+    assert not list(tmp_path.glob("*.partial"))
 
 
-def test_png_levels_mean_the_same_in_every_image(tmp_path, photo):
+def test_a_png_is_linear_and_its_mean_gives_the_scale(tmp_path, photo):
     dot = np.zeros((200, 300))
     dot[50:54, 80:84] = 1
     for image in photo, dot, np.ones((20, 30)):
@@ -40,7 +41,8 @@ def test_png_levels_mean_the_same_in_every_image(tmp_path, photo):
             grey = np.asarray(picture)
             assert json.loads(picture.text["napari-saliency"])["model"] == "itti"
         density = saliency_map(image, "itti")
-        assert np.abs(grey - 255 * density / (density + 8)).max() < 0.501
+        assert np.abs(grey / grey.mean() - density).max() < density.max() / 60
+        assert grey.max() > 230
 
 
 def test_wrong_targets_are_refused_and_left_alone(tmp_path, frames):
@@ -69,7 +71,8 @@ def test_a_cancelled_write_keeps_the_earlier_map(tmp_path, frames, name):
     with pytest.raises(Cancelled):
         save_saliency_map(frames, tmp_path / name, "itti", progress=stop_at_the_third)
     np.testing.assert_array_equal(READERS[name](tmp_path / name), saliency_map(frames, "center"))
-    assert [path.name for path in tmp_path.iterdir()] == [name]
+    assert [path.name for path in tmp_path.glob("[!.]*")] == [name]
+    assert not list(tmp_path.glob("*.partial"))
     save_saliency_map(frames, tmp_path / name, "itti")
     np.testing.assert_array_equal(READERS[name](tmp_path / name), saliency_map(frames, "itti"))
 
@@ -105,7 +108,7 @@ def test_ome_zarr_keeps_the_coordinates_of_its_source(tmp_path, frames, monkeypa
     ]
     halved = expected.reshape(5, 48, 2, 64, 2).mean(axis=(2, 4))
     assert np.corrcoef(group["1"][:].ravel(), halved.ravel())[0, 1] > 0.999
-    assert open_source(tmp_path / "map.ome.zarr").calibration["x"].offset == 20
+    assert open_image(tmp_path / "map.ome.zarr").calibration["x"].offset == 20
 
 
 def test_napari_opens_the_ome_zarr_as_one_multiscale_layer(tmp_path, photo, monkeypatch):
@@ -130,7 +133,7 @@ def test_imagej_axes_are_put_in_the_order_that_ome_zarr_demands(tmp_path, frames
 @pytest.mark.parametrize("order", ["C", "F"])
 def test_a_numpy_file_is_read_in_either_order(tmp_path, photo, order):
     np.save(tmp_path / "in.npy", np.array(photo, order=order))
-    np.testing.assert_array_equal(open_source(tmp_path / "in.npy").stack.frame().picture(), photo)
+    np.testing.assert_array_equal(open_image(tmp_path / "in.npy").frame().picture(), photo)
 
 
 def test_stores_that_hold_no_usable_image_are_refused(tmp_path):
@@ -139,7 +142,7 @@ def test_stores_that_hold_no_usable_image_are_refused(tmp_path):
     np.save(tmp_path / "objects.npy", np.array([[{}]]))
     for name, cause in ("group.zarr", "no OME"), ("vast.zarr", "limit"), ("objects.npy", "object"):
         with pytest.raises(SaliencyError, match=f"{name}.*{cause}"):
-            open_source(tmp_path / name)
+            open_image(tmp_path / name)
 
 
 @pytest.mark.parametrize("fault", [OSError, KeyboardInterrupt])

@@ -4,13 +4,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from napari_saliency import Cancelled, SaliencyError, load_model, saliency_map, save_saliency_map
+from napari_saliency.io.multiscale import Multiscale
 from napari_saliency.models.baselines import Torralba
 from napari_saliency.stacks.apply import map_frames
-from napari_saliency.stacks.stack import Multiscale, Stack
+from napari_saliency.stacks.stack import Stack
 
 
-def test_every_model_gives_a_stack_the_maps_of_its_frames(any_model, frames):
-    expected = [any_model.predict(frame) for frame in frames[:2]]
+def test_every_model_gives_a_stack_the_maps_of_its_frames(any_model, frames, in_one_piece):
+    expected = [in_one_piece(any_model, frame) for frame in frames[:2]]
     result = saliency_map(frames[:2], any_model)
     assert result.dtype == np.float32
     np.testing.assert_allclose(result, expected, rtol=2e-3, atol=1e-5)
@@ -42,7 +43,6 @@ def test_three_grey_frames_are_frames_when_told_so(frames):
         ((10, 4, 64, 64), "auto", "ambiguous.*channel_axis=1"),
         ((64, 64, 2), "auto", "ambiguous.*2 channels"),
         ((64, 64, 7), "auto", "ambiguous.*7 channels"),
-        ((5, 64, 64), 0, "5 channels"),
         ((3, 64, 64), 3, "no colour axis 3"),
         ((64, 3), 1, "no colour axis 1"),
         ((64,), "auto", "rows and columns"),

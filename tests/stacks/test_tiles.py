@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from skimage import data
 
 from napari_saliency import Cancelled, SaliencyError, load_model, saliency_map
+from napari_saliency.models import tiles
 from napari_saliency.models.base import Model
-from napari_saliency.stacks import tiles
 from napari_saliency.vision.geometry import Viewing
 
 
@@ -49,11 +49,11 @@ def test_the_tiles_weights_sum_to_one_everywhere(rows, columns, multiple):
 
 
 @pytest.mark.parametrize("name", ["fast", "buzatu"])
-def test_tiled_is_like_whole(strip, name):
+def test_tiled_is_like_whole(strip, name, in_one_piece):
     model = load_model(name)
     tiled = saliency_map(strip, model, pixels_per_degree=3.5)
-    whole = model.predict(strip, Viewing(3.5))
-    assert tiles.needs_tiles(model, Viewing(3.5).span(strip.shape))
+    whole = in_one_piece(model, strip, Viewing(3.5))
+    assert max(Viewing(3.5).span(strip.shape)) > model.tile_degrees
     assert np.corrcoef(tiled.ravel(), whole.ravel())[0, 1] > 0.995
     assert np.abs(tiled - whole).max() < 0.1 * whole.max()
     assert tiled.mean() == pytest.approx(1, abs=0.01)

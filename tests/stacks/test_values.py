@@ -49,12 +49,13 @@ def test_bool_and_signed_data_are_like_their_unsigned_twins(any_model):
     assert_same(saliency_map(grey.astype(np.int16) - 100, any_model), saliency_map(grey, any_model))
 
 
-@pytest.mark.parametrize("hole", ["transparent", "NaN", "infinite"])
+@pytest.mark.parametrize("hole", ["masked", "NaN", "infinite"])
 def test_a_hole_in_a_plain_field_has_no_edges(any_model, hole):
     whole = np.full((96, 128, 4), (0.8, 0.5, 0.2, 1.0))
     holed = whole.copy()
-    holed[20:50, 70:110] = {"transparent": (0, 0, 1, 0), "NaN": np.nan, "infinite": np.inf}[hole]
-    holed[..., 3] = holed[..., 3] if hole == "transparent" else 1
+    holed[20:50, 70:110] = {"masked": -9999, "NaN": np.nan, "infinite": np.inf}[hole]
+    holed[..., 3] = 1
+    holed = np.ma.masked_equal(holed, -9999)
     assert_same(saliency_map(holed, any_model), saliency_map(whole, any_model))
 
 

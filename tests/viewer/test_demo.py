@@ -29,7 +29,7 @@ def test_the_picture_is_never_overwritten(tmp_path, capsys):
     path = str(tmp_path / "a.png")
     assert main(["demo", "--model", "center", "--out", path]) == 0
     assert main(["demo", path, "--out", path]) == 1
-    assert "would replace" in capsys.readouterr().err
+    assert "is an input" in capsys.readouterr().err
 
 
 def test_with_a_display_napari_opens_on_a_heatmap(user, monkeypatch):

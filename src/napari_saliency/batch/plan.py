@@ -10,23 +10,21 @@ from pathlib import Path
 
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.files import PathLike
-from napari_saliency.io.files import IMAGE_SUFFIXES, UNREADABLE_SUFFIXES, list_images
-from napari_saliency.stacks.sources import is_zarr
-from napari_saliency.stacks.stamp import Stamp, read_stamp
+from napari_saliency.io.files import files_of
+from napari_saliency.io.kinds import is_zarr, list_images, reading
+from napari_saliency.io.stamp import Stamp, is_whole, read_stamp
 
 
 def find_inputs(paths: Iterable[PathLike]) -> list[Path]:
     """Return the files named, and the images directly in the folders named, each once.
 
-    Maps that an earlier run left in such a folder are not taken as images.
+    Pictures of kinds that cannot be read are among them, and maps that we wrote are not.
     """
     found: dict[Path, None] = {}
     for path in map(Path, paths):
         inside = [path]
         if path.is_dir() and not is_zarr(path):
-            stores = (p for p in path.iterdir() if p.suffix == ".zarr" and p.name[0] != ".")
-            files = list_images(path, IMAGE_SUFFIXES | UNREADABLE_SUFFIXES)
-            inside = [p for p in sorted([*files, *stores]) if not read_stamp(p)]
+            inside = list_images(path, unreadable=True)
             if not inside:
                 raise SaliencyError(f"There are no images directly in the folder {path}.")
         found.update(dict.fromkeys(map(_located, inside)))
@@ -49,8 +47,10 @@ def input_stamp(image: Path) -> Stamp:
                 entry = file.relative_to(image).parts, status.st_size, status.st_mtime_ns
                 digest.update(repr(entry).encode())
     elif image.is_file():
-        with image.open("rb") as stream:
-            digest = hashlib.file_digest(stream, "sha256")
+        digest = hashlib.sha256()
+        for file in files_of(image):
+            with reading(file), file.open("rb") as stream:
+                hashlib.file_digest(stream, lambda: digest)
     else:
         cause = "it is not a file" if image.exists() else "there is no such file"
         raise SaliencyError(f"Cannot read the image {image}: {cause}.")
@@ -99,7 +99,7 @@ class Planner:
         is_here = stamp.get("place") == _place(image)
         if not is_here and (stamp.get("image") != image.name or stamp.get("place") in self._places):
             return None
-        same_settings = self._settings.items() <= stamp.items()
+        same_settings = self._settings.items() <= stamp.items() and is_whole(path, stamp)
         if is_here and not same_settings:
             return Target(path, is_done=False)
         same_content = stamp.get("content") == input_stamp(image)["content"]

@@ -4,7 +4,7 @@ import errno
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -13,15 +13,17 @@ from pathlib import Path
 from napari_saliency.batch import workers as batch_workers
 from napari_saliency.batch.plan import Planner, find_inputs, input_stamp
 from napari_saliency.core.errors import Cancelled, SaliencyError
-from napari_saliency.core.files import PathLike
+from napari_saliency.core.files import PARTIAL_PATTERN, PathLike
 from napari_saliency.core.progress import Progress, silent
+from napari_saliency.io.axes import ChannelAxis
+from napari_saliency.io.open import open_image
+from napari_saliency.io.stack import Stack
+from napari_saliency.io.stamp import Stamp
 from napari_saliency.models.base import Model
 from napari_saliency.models.registry import ModelLike, load_model
-from napari_saliency.stacks.axes import ChannelAxis
-from napari_saliency.stacks.save import settings_stamp, write_maps
-from napari_saliency.stacks.sources import open_source
-from napari_saliency.stacks.stamp import Stamp
-from napari_saliency.vision.geometry import Viewing
+from napari_saliency.stacks.save import model_stamp, write_maps
+from napari_saliency.vision.composite import Backdrop, backdrop_colour
+from napari_saliency.vision.geometry import Viewing, ViewingLike
 
 SUFFIXES = {"png": ".png", "tiff": ".tiff", "npy": ".npy", "zarr": ".ome.zarr"}
 
@@ -50,8 +52,11 @@ def predict_files(
     *,
     format: str = "png",
     center_prior: bool = True,
+    viewing: ViewingLike = None,
     pixels_per_degree: float | None = None,
     channel_axis: ChannelAxis = "auto",
+    backdrop: Backdrop = None,
+    scene: int | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
     progress: Progress = silent,
@@ -67,27 +72,39 @@ def predict_files(
         Image files, ``.npy`` files, zarr stores, or folders of images.
     out
         The folder for the maps.
-    model, center_prior, pixels_per_degree, progress
+    model, center_prior, progress
         As for :func:`saliency_map`.
     format
         ``png``, ``tiff``, ``npy`` or ``zarr``, as in :func:`save_saliency_map`.
-    channel_axis
-        For ``.npy`` files and plain zarr arrays, which do not name their axes.
+    viewing, pixels_per_degree, channel_axis, backdrop, scene
+        As for :func:`open_image`.
     workers
         How many processes to use. By default one a core, but a few images, or a model that
         works in batches, stay in this process.
     scheduler
         The address of a dask.distributed scheduler, whose workers see the same paths.
+
+    Returns
+    -------
+    BatchResult
+        Its ``written`` and ``skipped`` give each image's map, and ``failed`` each cause.
     """
     if format not in SUFFIXES:
         raise SaliencyError(f"The format must be one of {', '.join(SUFFIXES)}, not {format!r}.")
     if workers is not None and workers < 1:
         raise SaliencyError(f"workers must be at least 1, not {workers}.")
-    viewing, chosen = Viewing(pixels_per_degree), load_model(model, center_prior=center_prior)
+    viewing = Viewing.of(viewing, pixels_per_degree)
+    backdrop_colour(backdrop)
+    chosen = load_model(model, center_prior=center_prior)
     inputs = find_inputs([images] if isinstance(images, str | os.PathLike) else images)
-    settings = settings_stamp(chosen, center_prior, pixels_per_degree)
-    settings["channel_axis"] = channel_axis
-    job, result = _Job(chosen, viewing, channel_axis, settings), BatchResult()
+    options = {
+        "channel_axis": channel_axis,
+        "viewing": viewing,
+        "backdrop": backdrop,
+        "scene": scene,
+    }
+    settings = model_stamp(chosen, center_prior) | {k: repr(v) for k, v in options.items()}
+    job, result = _Job(chosen, partial(open_image, **options), settings), BatchResult()  # type: ignore[arg-type]
     with _output_folder(Path(out).resolve()) as folder:
         planner = Planner(inputs, folder, SUFFIXES[format], settings)
         todo: dict[Path, Path] = {}
@@ -108,17 +125,14 @@ class _Job:
     """All that a worker needs to turn one file into another."""
 
     model: Model
-    viewing: Viewing
-    channel_axis: ChannelAxis
+    open: Callable[[Path], Stack]
     settings: Stamp
 
     def __call__(self, paths: tuple[Path, Path], progress: Progress = silent) -> None:
         image, target = paths
         # The digest comes first: if the image changes meanwhile, the next run redoes it.
         stamp = self.settings | input_stamp(image)
-        source = open_source(image, self.channel_axis)
-        viewing = source.viewing(self.viewing.pixels_per_degree)
-        write_maps(source, target, self.model, viewing, stamp, progress)
+        write_maps(self.open(image), target, self.model, stamp, progress)
 
 
 def _run(
@@ -194,7 +208,7 @@ def _output_folder(folder: Path) -> Iterator[Path]:
 def _unfinished(folder: Path) -> set[tuple[Path, int]]:
     """Return each partial output with the time of its latest change."""
     found = set()
-    for path in folder.glob(f".{'[0-9a-f]' * 32}.partial"):
+    for path in folder.glob(PARTIAL_PATTERN):
         with suppress(FileNotFoundError):
             found.add((path, max(p.stat().st_mtime_ns for p in [path, *path.rglob("*")])))
     return found

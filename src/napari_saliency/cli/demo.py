@@ -8,7 +8,8 @@ from pathlib import Path
 from napari_saliency.cli.options import add_model
 from napari_saliency.cli.progress import progress_bar
 from napari_saliency.core.errors import SaliencyError
-from napari_saliency.core.types import Array
+from napari_saliency.core.files import atomic_write, refuse_to_replace
+from napari_saliency.io.stack import Stack
 
 DEFAULT_FILE = Path("saliency-demo.png")
 _LAYOUT_MILLISECONDS = 200
@@ -30,15 +31,14 @@ def run(options: argparse.Namespace) -> int:
     """Open napari, or write the overlay where there is no display."""
     from skimage import data
 
-    from napari_saliency.io.files import read_image
+    from napari_saliency.io.open import open_picture
 
-    image = read_image(options.image) if options.image else data.astronaut()
+    image = open_picture(options.image or data.astronaut())
     if options.out is None and _has_display():
         _open_viewer(image, options.image.stem if options.image else "astronaut", options.model)
         return 0
     path = options.out or DEFAULT_FILE
-    if options.image and path.exists() and path.samefile(options.image):
-        raise SaliencyError(f"The overlay would replace the picture {path}. Give another --out.")
+    refuse_to_replace([path], [options.image] if options.image else [])
     _write_overlay(image, options.model, path)
     print(f"{'Wrote' if options.out else 'There is no display, so the overlay is in'} {path}")
     return 0
@@ -51,22 +51,20 @@ def _has_display() -> bool:
     return sys.platform in ("win32", "darwin") or bool(named)
 
 
-def _write_overlay(image: Array, model: str, path: Path) -> None:
+def _write_overlay(image: Stack, model: str, path: Path) -> None:
     from PIL import Image
 
-    from napari_saliency.core.files import atomic_write
     from napari_saliency.design.overlay import render_overlay
     from napari_saliency.models.registry import load_model
-    from napari_saliency.stacks.saliency import saliency_map
 
     loaded = load_model(model)
     with progress_bar() as progress:
-        saliency = saliency_map(image, loaded, progress=progress)
+        saliency = loaded.coarse_map(image, progress=progress)
     with atomic_write(path) as file:
         Image.fromarray(render_overlay(image, saliency, loaded.display_range)).save(file, "PNG")
 
 
-def _open_viewer(image: Array, name: str, model: str) -> None:
+def _open_viewer(image: Stack, name: str, model: str) -> None:
     try:
         from qtpy.QtCore import QTimer
     except ImportError as error:
@@ -75,16 +73,17 @@ def _open_viewer(image: Array, name: str, model: str) -> None:
         ) from error
     import napari
 
-    from napari_saliency.models.registry import MODEL_NAMES, load_model
+    from napari_saliency.models.registry import list_models, load_model
     from napari_saliency.viewer.saliency.saliency_layers import add_saliency
 
     loaded = load_model(model)
     viewer = napari.Viewer(title="napari-saliency")
     _, widget = viewer.window.add_plugin_dock_widget("napari-saliency", "Saliency")
-    if model in MODEL_NAMES:
+    if model in list_models():
         widget.model.menu.value = model
     else:
         widget.model.load(Path(model))
-    add_saliency(viewer, viewer.add_image(image, name=name), loaded)
+    layer = viewer.add_image(image.rgb(), name=name, scale=(image.viewing.pixel_aspect, 1))
+    add_saliency(viewer, layer, loaded)
     QTimer.singleShot(_LAYOUT_MILLISECONDS, viewer.fit_to_view)  # The dock has narrowed the canvas.
     napari.run()

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from napari_saliency.cli.gaze_options import add_gaze_options, fixations_from
-from napari_saliency.cli.options import add_pixels_per_degree
+from napari_saliency.cli.options import add_viewing
 from napari_saliency.cli.progress import progress_bar
 
 
@@ -29,7 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="also write scores.csv, scores-per-image.csv and roc.png here",
     )
-    add_pixels_per_degree(parser)
+    add_viewing(parser)
     parser.add_argument("--seed", type=int, default=0, help="fixes the bootstrap")
     add_gaze_options(parser)
 

@@ -30,26 +30,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--format",
         choices=["png", "tiff", "npy", "zarr"],
         default="png",
-        help="png (the default) has grey levels 255 d / (d + 8) for a density of d times chance; "
+        help="png (the default) is grey in proportion to the map; "
         "tiff, npy and zarr (multiscale OME-Zarr) have the float32 values",
     )
-    shared.add_pixels_per_degree(parser)
+    shared.add_viewing(parser)
     shared.add_center_prior(parser)
+    shared.add_channel_axis(parser)
+    shared.add_backdrop(parser)
     parser.add_argument(
-        "--channel-axis",
-        type=channel_axis,
-        default="auto",
-        metavar="N|none",
-        help="the colour axis of .npy files and plain zarr arrays; none for grey frames",
+        "--scene", type=int, metavar="N", help="which image, from 0, of files that hold several"
     )
     where = parser.add_mutually_exclusive_group()
     where.add_argument("--workers", type=int, metavar="N", help="processes (default: one a core)")
     where.add_argument("--scheduler", metavar="ADDRESS", help="run on this dask scheduler")
-
-
-def channel_axis(text: str) -> int | str | None:
-    """Parse ``--channel-axis``."""
-    return {"auto": "auto", "none": None}[text] if text in ("auto", "none") else int(text)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -64,7 +57,10 @@ def run(options: argparse.Namespace) -> int:
             format=options.format,
             center_prior=options.center_prior,
             pixels_per_degree=options.pixels_per_degree,
+            viewing=options.viewing,
             channel_axis=options.channel_axis,
+            backdrop=options.backdrop,
+            scene=options.scene,
             workers=options.workers,
             scheduler=options.scheduler,
             progress=progress,

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from napari_saliency.cli.gaze_options import add_gaze_options, fixations_from
-from napari_saliency.cli.options import add_center_prior, add_model, add_pixels_per_degree
+from napari_saliency.cli.options import add_center_prior, add_model, add_viewing
 from napari_saliency.cli.progress import progress_bar
 
 
@@ -31,7 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add_model(parser)
     add_center_prior(parser)
-    add_pixels_per_degree(parser)
+    add_viewing(parser)
     add_gaze_options(parser)
 
 

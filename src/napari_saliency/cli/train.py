@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from napari_saliency.cli.gaze_options import add_gaze_options, fixations_from
-from napari_saliency.cli.options import add_pixels_per_degree
+from napari_saliency.cli.options import add_viewing
 from napari_saliency.cli.progress import progress_bar
 from napari_saliency.core.errors import SaliencyError
 
@@ -30,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     held_out.add_argument(
         "--test-images", type=Path, metavar="FILE", help="the images to hold out, one name a line"
     )
-    add_pixels_per_degree(parser)
+    add_viewing(parser)
     parser.add_argument("--seed", type=int, default=0, help="fixes the split and the sampling")
     add_gaze_options(parser)
 

@@ -17,8 +17,8 @@ from napari_saliency.cliques.settings import Settings
 from napari_saliency.cliques.swatches import swatch_delta, swatch_nodes
 from napari_saliency.core.progress import Progress, interruptibly, silent
 from napari_saliency.core.types import Array
-from napari_saliency.vision.geometry import Span, Viewing
-from napari_saliency.vision.image import check_image, prepare
+from napari_saliency.io.open import open_image, open_picture
+from napari_saliency.vision.geometry import Span
 from napari_saliency.vision.resample import resize
 
 _PAPER_MIN_SIZE = 50
@@ -36,7 +36,7 @@ def find_cliques(
     min_size: int | None = Settings.min_size,
     neighbours: int | None = Settings.neighbours,
     seed: int = Settings.seed,
-    pixel_aspect: float = 1.0,
+    pixel_aspect: float | None = None,
     progress: Progress = silent,
 ) -> CliqueResult:
     """Match an image with itself by Stentiford's maximal cliques; what is left pops out.
@@ -85,10 +85,9 @@ def find_cliques(
     (1, True)
     """
     settings = Settings(mode, delta, epsilon1, epsilon2, radius, min_size, neighbours, seed)
-    array = check_image(image)
-    shape = array.shape[0], array.shape[1]
-    span = Viewing(pixel_aspect=pixel_aspect).span(shape)
-    rgb = interruptibly(partial(prepare, array, input_shape(shape, span)), progress, "Reading")
+    frame = open_picture(open_image(image, pixel_aspect=pixel_aspect))
+    shape, span, pixel_aspect = frame.frame_shape, frame.span, frame.viewing.pixel_aspect
+    rgb = interruptibly(partial(frame.working, input_shape(shape, span)), progress, "Reading")
     square = shape[0] * pixel_aspect, shape[1]
     scale = max(square) / max(rgb.shape[:2])
     matching = match_picture(rgb, span, settings, progress, scale)

@@ -17,7 +17,7 @@ from napari_saliency.cliques.pieces import (
 )
 from napari_saliency.core.types import Array, Shape
 from napari_saliency.vision.geometry import VIEW_DEGREES, Span
-from napari_saliency.vision.image import fill_holes, shrink
+from napari_saliency.vision.missing import fill_holes, resize_known
 from napari_saliency.vision.resample import resize
 
 MOST_VIEWS = 4
@@ -161,7 +161,7 @@ def _find_items(rgb: Array, zoom: float) -> tuple[Items, Array] | None:
     labels = join_pieces(numbers[labels], band)
     ground &= labels == 0
     behind = np.where(ground[::2, ::2, None], small[::2, ::2], np.nan)
-    background = fill_holes(shrink(behind, (_BACKGROUND_CELLS, _BACKGROUND_CELLS)))
+    background = fill_holes(resize_known(behind, (_BACKGROUND_CELLS, _BACKGROUND_CELLS)))
     plain = _is_plain(behind, background)
     background = resize(background, (64, 64))
     inside = labels > 0
@@ -209,7 +209,7 @@ def _are_compact(boxes: list[tuple[slice, slice]], long_side: int) -> Array:
 def _is_plain(behind: Array, background: Array) -> bool:
     """Say whether the background, fine noise apart, changes only slowly."""
     shape = zoomed(behind.shape, 1 / 4)
-    departure = np.abs(shrink(behind, shape) - resize(background, shape)).max(axis=2)
+    departure = np.abs(resize_known(behind, shape) - resize(background, shape)).max(axis=2)
     return bool((departure > 0.05).sum() < 0.2 * np.isfinite(departure).sum())
 
 

@@ -16,7 +16,7 @@ from napari_saliency.cliques.settings import Settings
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.progress import Progress, silent, tracked
 from napari_saliency.core.types import Array
-from napari_saliency.vision.image import check_image, to_rgb
+from napari_saliency.io.open import open_picture
 
 Box = tuple[int, int, int, int]
 """Top, left, bottom and right in pixels; the last two are excluded, as in a slice."""
@@ -68,7 +68,7 @@ def similarity(
     1.0
     """
     settings = Settings(mode, delta, epsilon1, epsilon2, neighbours=neighbours, seed=seed)
-    pictures = check_image(first), check_image(second)
+    pictures = open_picture(first).picture(), open_picture(second).picture()
     return _compare(
         [_nodes(each, max(each.shape[:2]), mode) for each in pictures], settings, progress
     )
@@ -85,7 +85,7 @@ def region_similarity(
     if {"radius", "min_size"} & options.keys():
         raise SaliencyError("Similarity has no radius or min_size: the boxes bound the clique.")
     settings = Settings(**{"mode": "grey", **options})
-    crops = [_crop(check_image(image), box) for box in (first, second)]
+    crops = [_crop(open_picture(image).picture(), box) for box in (first, second)]
     side = max(max(crop.shape[:2]) for crop in crops)
     found = _compare([_nodes(crop, side, settings.mode) for crop in crops], settings, progress)
     return replace(found, nodes=found.nodes + first[:2], partners=found.partners + second[:2])
@@ -107,7 +107,7 @@ def _nodes(picture: Array, side: int, mode: str) -> Nodes:
     """Return a picture's nodes, at the scale that gives ``side`` pixels the working size."""
     if mode == "auto":
         raise SaliencyError("Similarity needs one mode: orientation, colour or grey.")
-    rgb = to_rgb(picture)
+    rgb = open_picture(picture).rgb()
     if mode == "colour":
         return lattice_nodes(rgb, math.ceil(side / _COLOUR_SIDE))
     return ridge_nodes(rgb, min(_WORKING_SIDE / side, 2), None, grey=mode == "grey")[0]

@@ -11,6 +11,9 @@ MAX_STORED_PIXELS = 2**38
 MAX_VIEWS = 400
 """Views, each 29 degrees square, in an image whose features are all held at once."""
 
+MAX_SCREENFULS = 200
+"""Of a page that is scrolled."""
+
 MAX_TABLE_BYTES = 2 * 2**30
 MAX_MODEL_BYTES = 16 * 2**20
 

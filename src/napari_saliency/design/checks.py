@@ -9,12 +9,9 @@ import pandas as pd
 from napari_saliency.core.progress import Progress, silent
 from napari_saliency.core.types import Array, Shape
 from napari_saliency.design.hotspots import HOTSPOT_COUNT, find_hotspots
+from napari_saliency.io.stack import Stack
 from napari_saliency.models.base import Model
 from napari_saliency.regions.measure import Regions, measure_regions, region_outlines
-from napari_saliency.stacks.frame import Frame
-from napari_saliency.stacks.tiles import frame_map
-from napari_saliency.vision.geometry import Viewing
-from napari_saliency.vision.image import to_rgb
 
 _PREVIEW_PIXELS = 1_000_000
 _PREVIEW_SIDE = 8000
@@ -58,18 +55,16 @@ class Check:
 
 def check_frame(
     name: str,
-    frame: Frame,
+    frame: Stack,
     model: Model,
-    viewing: Viewing,
     hotspots: int = HOTSPOT_COUNT,
     progress: Progress = silent,
 ) -> Check:
     """Compute one picture's map and rank its hotspots."""
-    saliency = frame_map(model, viewing, frame, progress)
-    ranked = find_hotspots(saliency, hotspots, shape=frame.shape, viewing=viewing)
-    size = np.multiply(frame.shape, (viewing.pixel_aspect, 1))
+    saliency, viewing = model.coarse_map(frame, progress=progress), model.viewing(frame.viewing)
+    ranked = find_hotspots(saliency, hotspots, shape=frame.frame_shape, viewing=viewing)
+    size = np.multiply(frame.frame_shape, (viewing.pixel_aspect, 1))
     size = size * min(1, (_PREVIEW_PIXELS / size.prod()) ** 0.5, _PREVIEW_SIDE / size.max())
-    picture = frame.picture((max(1, round(size[0])), max(1, round(size[1]))), progress)
-    if picture.dtype != np.uint8 or picture.shape[2:] != (3,):
-        picture = (to_rgb(picture) * 255 + 0.5).astype(np.uint8)
-    return Check(name, frame.shape, picture, model, saliency, ranked)
+    rgb = frame.rgb((max(1, round(size[0])), max(1, round(size[1]))), progress=progress)
+    picture = (rgb * 255 + 0.5).astype(np.uint8)
+    return Check(name, frame.frame_shape, picture, model, saliency, ranked)

@@ -1,10 +1,12 @@
 """The heatmap's colours, and a picture under its heatmap."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_saliency.core.types import Array
-from napari_saliency.vision.image import to_rgb
+from napari_saliency.io.open import open_picture
 from napari_saliency.vision.resample import resize
 
 # Place on the colour scale, then red, green, blue and opacity. Lightness rises throughout,
@@ -34,15 +36,13 @@ def color_levels(saliency: Array, display_range: tuple[float, float]) -> Array:
     return np.fmin(np.fmax((saliency - low) * (top / (high - low)) + 0.5, 0), top).astype(np.uint8)
 
 
-def render_overlay(
-    image: ArrayLike, saliency: ArrayLike, display_range: tuple[float, float]
-) -> Array:
+def render_overlay(image: Any, saliency: ArrayLike, display_range: tuple[float, float]) -> Array:
     """Draw a heatmap over a picture.
 
     Parameters
     ----------
     image
-        Grey, RGB or RGBA.
+        One picture, in any form that :func:`open_image` takes.
     saliency
         A map of any size over the same extent. NaN is clear.
     display_range
@@ -58,7 +58,7 @@ def render_overlay(
     >>> render_overlay(np.zeros((1, 2), np.uint8), [[0, 8]], (0, 8)).tolist()
     [[[0, 0, 0], [191, 187, 48]]]
     """
-    rgb = to_rgb(image)
+    rgb = open_picture(image).rgb()
     index = color_levels(resize(np.asarray(saliency), (rgb.shape[0], rgb.shape[1])), display_range)
     opacity = HEATMAP_COLORS[:, 3:]
     rgb *= (255 * (1 - opacity)).repeat(3, axis=1).take(index, axis=0)

@@ -18,17 +18,16 @@ from napari_saliency.design.checks import check_frame
 from napari_saliency.design.hotspots import HOTSPOT_COUNT
 from napari_saliency.design.report_page import Page, Section
 from napari_saliency.gaze.dataset import load_dataset
-from napari_saliency.gaze.layout import find_gaze, find_stimuli
-from napari_saliency.io.files import read_image
+from napari_saliency.gaze.layout import find_gaze, find_layout
+from napari_saliency.io.kinds import IMAGE_SUFFIXES, is_zarr, list_images
+from napari_saliency.io.open import open_picture
 from napari_saliency.models.registry import ModelLike, load_model
 from napari_saliency.regions.files import read_regions
 from napari_saliency.regions.measure import Regions
-from napari_saliency.stacks.stack import Stack
 from napari_saliency.study.evaluation import evaluate
 from napari_saliency.study.metrics import METRICS
 from napari_saliency.study.results import OBSERVERS, Evaluation
-from napari_saliency.vision.geometry import Viewing
-from napari_saliency.vision.image import check_image
+from napari_saliency.vision.geometry import Viewing, ViewingLike
 
 Fixations: TypeAlias = PathLike | pd.DataFrame | Callable[[list[Path]], pd.DataFrame | None]
 
@@ -54,6 +53,7 @@ def report(
     maps: PathLike | None = None,
     hotspots: int = HOTSPOT_COUNT,
     center_prior: bool = True,
+    viewing: ViewingLike = None,
     pixels_per_degree: float | None = None,
     progress: Progress = silent,
 ) -> Report:
@@ -66,7 +66,7 @@ def report(
         the page and in the result, and the others go on.
     out
         The page. A name that does not end in ``.html`` is a folder for ``report.html``.
-    model, center_prior, pixels_per_degree
+    model, center_prior, viewing, pixels_per_degree
         As for ``saliency_map``.
     regions
         As for ``measure_regions``, or a file: a CSV with ``name, x, y, width, height``
@@ -83,7 +83,7 @@ def report(
     if path.parent.is_file():
         raise SaliencyError(f"{path.parent} is a file. Name a page ending in .html, or a folder.")
     given = [Path(p) for p in ([images] if isinstance(images, str | os.PathLike) else images)]
-    files = [stimulus.path for stimulus in find_stimuli(given) if stimulus.path]
+    files = list(dict.fromkeys(file for path in given for file in _designs(path)))
     if fixations is None and maps is None:
         fixations, maps = find_gaze(given)
     notes: list[str] = []
@@ -95,7 +95,7 @@ def report(
         chosen = dict.fromkeys(files, regions)
     loaded = load_model(model, center_prior=center_prior)
     loaded.load(progress)
-    viewing = loaded.viewing(Viewing(pixels_per_degree))
+    viewing = loaded.viewing(Viewing.of(viewing, pixels_per_degree))
     page = Page(
         ", ".join(p.resolve().name for p in given[:3]),
         loaded,
@@ -107,8 +107,8 @@ def report(
     for number, file in enumerate(tracked(chosen, progress, "Checking")):
         on_file = heartbeat(progress, number, len(chosen), "Checking")
         try:
-            frame = Stack.of(check_image(read_image(file))).frame()
-            check = check_frame(file.name, frame, loaded, viewing, hotspots, on_file)
+            frame = open_picture(file, viewing=viewing)
+            check = check_frame(file.name, frame, loaded, hotspots, on_file)
             page.sections.append(Section.of(check.with_regions(chosen[file], on_file)))
             if scoring:
                 saliency[file] = check.saliency
@@ -128,6 +128,14 @@ def report(
     return Report(
         path, [file for file in chosen if file not in page.failures], page.failures, page.evaluation
     )
+
+
+def _designs(path: Path) -> list[Path]:
+    """Return a folder's own pictures, as ``predict`` takes them, or else those of its data set."""
+    inside = list_images(path, unreadable=True) if path.is_dir() and not is_zarr(path) else []
+    if any(file.suffix.lower() in IMAGE_SUFFIXES for file in inside) and not any(find_gaze(path)):
+        return inside
+    return [*find_layout(path).images, *inside]
 
 
 def _empty_regions(sections: Iterable[Section]) -> Iterator[str]:

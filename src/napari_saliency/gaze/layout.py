@@ -13,7 +13,8 @@ from napari_saliency.core.names import listing
 from napari_saliency.core.types import Array
 from napari_saliency.gaze.names import match_names
 from napari_saliency.gaze.stimulus import Stimulus
-from napari_saliency.io.files import list_images
+from napari_saliency.io.kinds import is_zarr, list_images
+from napari_saliency.io.stamp import read_stamp
 
 _IMAGE_FOLDERS = ("allstimuli", "stimuli", "images")
 _MAP_FOLDERS = ("allfixationmaps", "fixationmaps", "fixation_maps", "maps")
@@ -34,19 +35,23 @@ class DatasetFiles(NamedTuple):
 
 
 def find_layout(path: PathLike) -> DatasetFiles:
-    """Look through one image file, a folder of images, or the folder above that."""
+    """Look through one image file, or a folder with any ``stimuli`` or ``images`` inside it."""
     path = Path(path)
-    if path.is_file():
+    if path.is_file() or is_zarr(path):
         return DatasetFiles([path])
     if not path.is_dir():
         raise SaliencyError(f"There is no folder or image {path}.")
     folder = _child(path, _IMAGE_FOLDERS) or path
-    images = [image for image in list_images(folder) if not _MAP_KIND.search(image.stem)]
+    pictures = (image for place in dict.fromkeys([folder, path]) for image in list_images(place))
+    images = [image for image in pictures if not _MAP_KIND.search(image.stem)]
     if not images:
         raise SaliencyError(f"There are no images in {folder}.")
     root = path.resolve().parent if path.resolve().name.lower() in _IMAGE_FOLDERS else path
     table = _child(path, _TABLES) or _child(root, _TABLES)
-    return DatasetFiles(images, table, None if table else _child(root, _MAP_FOLDERS))
+    # A folder of our own predictions lists no images, so it is passed over.
+    candidates = (_child(root, [name]) for name in _MAP_FOLDERS)
+    maps = (one for one in candidates if one and one.is_dir() and list_images(one))
+    return DatasetFiles(images, table, None if table else next(maps, None))
 
 
 def find_stimuli(images: Images) -> list[Stimulus]:
@@ -78,6 +83,8 @@ def find_maps(folder: PathLike, names: Sequence[str]) -> tuple[dict[int, Path], 
     if not Path(folder).is_dir():
         raise SaliencyError(f"There is no folder of maps {folder}.")
     files = list_images(folder)
+    if not files and any(map(read_stamp, Path(folder).iterdir())):
+        raise SaliencyError(f"The maps in {folder} are a model's predictions, not human maps.")
     marks = {file for file in files if file.stem.lower().endswith("_fixpts")}
     tagged = [file for file in files if file.stem.lower().endswith("_fixmap")]
     # Beside tagged maps, an untagged picture is something else, such as the image itself.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.names import listing
-from napari_saliency.io.files import IMAGE_SUFFIXES
+from napari_saliency.io.kinds import IMAGE_SUFFIXES
 
 
 def match_names(wanted: Iterable[str], known: Sequence[str]) -> dict[str, int]:

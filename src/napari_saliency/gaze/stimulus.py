@@ -4,13 +4,16 @@ import zlib
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from napari_saliency.core.types import Array, Shape
 from napari_saliency.gaze.density import density_map, relative_to_chance
-from napari_saliency.io.files import read_image, read_shape
-from napari_saliency.vision.image import shrink
+from napari_saliency.io.files import read_header
+from napari_saliency.io.open import open_image, open_picture, read_image
+from napari_saliency.io.stack import Stack
+from napari_saliency.vision.geometry import DEFAULT_VIEWING, Viewing
 from napari_saliency.vision.resample import rescale_points, resize
 
 DRAWN_POINTS = 100
@@ -22,8 +25,8 @@ class Stimulus:
     """An image with its fixations, its human map or both. Files are read on first use."""
 
     name: str
-    source: Path | Array = field(repr=False)
-    """The image's file, or its pixels."""
+    source: Any = field(repr=False)
+    """The image's file as a ``Path``, or anything else that ``open_image`` takes."""
     fixations: Array | None = field(default=None, repr=False)
     """Recorded (row, column) points on the image."""
     observers: Array | None = field(default=None, repr=False)
@@ -31,6 +34,8 @@ class Stimulus:
     map_path: Path | None = None
     points_path: Path | None = None
     """A picture that is white at the fixated pixels."""
+    viewing: Viewing = DEFAULT_VIEWING
+    """How the image was seen, where that is known."""
 
     @property
     def path(self) -> Path | None:
@@ -42,16 +47,31 @@ class Stimulus:
         """The name with its folder and extension, if the image has a file."""
         return f"{self.path.parent.name}/{self.path.name}".lstrip("/") if self.path else self.name
 
-    @cached_property
+    @property
     def shape(self) -> Shape:
         """The image's rows and columns."""
+        return self._header[0]
+
+    @property
+    def geometry(self) -> Viewing:
+        """The :attr:`viewing`, with the pixel aspect of the image's file."""
+        return self._header[1].updated(self.viewing)
+
+    @cached_property
+    def _header(self) -> tuple[Shape, Viewing]:
         if isinstance(self.source, Path):
-            return read_shape(self.source)
-        return self.source.shape[0], self.source.shape[1]
+            header = read_header(self.source)
+            return header.shape, Viewing(pixel_aspect=header.pixel_aspect)
+        frame = open_picture(self.source)
+        return frame.frame_shape, frame.viewing
+
+    def open(self) -> Stack:
+        """Open the image with its :attr:`geometry`. It is not kept."""
+        return open_picture(self.source, viewing=self.viewing)
 
     def image(self) -> Array:
         """Return the pixels, which are not kept."""
-        return read_image(self.source) if isinstance(self.source, Path) else self.source
+        return read_image(self.source)
 
     @cached_property
     def points(self) -> Array:
@@ -77,7 +97,7 @@ class Stimulus:
         """(N,) integer codes of the observers; all 0 where they are not known."""
         return np.zeros(len(self.points), np.intp) if self.observers is None else self.observers
 
-    def human_map(self, shape: Shape, sigma: float) -> Array:
+    def human_map(self, shape: Shape, sigma: float | tuple[float, float]) -> Array:
         """Return the float32 human map at any ``shape``, with mean 1 (zeros without fixations).
 
         It is the map file, or else the points blurred by ``sigma`` pixels of the image.
@@ -92,7 +112,7 @@ class Stimulus:
 
 
 def _read_grey(path: Path) -> Array:
-    pixels = read_image(path)
+    pixels = open_image(path, backdrop="black").picture()
     if pixels.ndim == 2 and pixels.dtype.kind == "u":
         return pixels
-    return np.nan_to_num(shrink(pixels, pixels.shape[:2]).mean(axis=2)).clip(0)
+    return np.nan_to_num(np.atleast_3d(pixels).mean(axis=2)).clip(0)

@@ -1,8 +1,10 @@
 """TIFF files: pictures, stacks and slides."""
 
 import math
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 import tifffile
@@ -10,75 +12,133 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.limits import MAX_PIXELS, check_limit
-from napari_saliency.core.types import Array, Shape
-from napari_saliency.io.stored import (
-    ORIENTATION_TAG,
-    RawArray,
-    StoredImage,
-    upright,
-    upright_shape,
-)
+from napari_saliency.core.types import Array
+from napari_saliency.io.blocks import RawArray
+from napari_saliency.io.header import ORIENTATION_TAG, UPRIGHT, Header, Orientation
+from napari_saliency.io.metadata import choose_scene, pixel_aspect
+from napari_saliency.io.pillow import inks_to_rgb
+from napari_saliency.io.stack import AxisScale, Stack
+from napari_saliency.vision.geometry import Viewing
 
 EAGER_BYTES = 2**27
 """A larger image is left in its file, if its values need no conversion."""
 
-_DIRECT = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB)
+_CONVERTED = (PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.PALETTE, PHOTOMETRIC.SEPARATED)
+_SLIDE_EXTRAS = ("label", "macro", "overview", "thumbnail")
+"""What slide scanners call the pictures that they store beside the slide."""
 
 
-def tiff_shape(path: Path) -> Shape:
-    """Return the upright rows and columns of the first picture."""
+def tiff_header(path: Path) -> Header:
+    """Read the header of the first picture."""
     with tifffile.TiffFile(path) as file:
-        page = file.series[0].keyframe
-        return upright_shape((page.imagelength, page.imagewidth), _orientation(page))
+        return _header(file, _all_series(file)[0])
 
 
-def open_tiff(path: Path) -> StoredImage | None:
-    """Open a TIFF; return None if it is in a colour space, such as CMYK, that Pillow converts."""
+def open_tiff(path: Path, scene: int | None) -> Stack | None:
+    """Open a TIFF; return None if it is in a colour space, such as Lab, that Pillow converts."""
     with tifffile.TiffFile(path) as file:
-        parts = _parts(file)
-        series, page = parts[0], parts[0].keyframe
-        as_is = page.photometric in _DIRECT or (
-            page.photometric == PHOTOMETRIC.YCBCR and page.compression == COMPRESSION.JPEG
-        )
-        if not as_is and page.photometric not in (PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.PALETTE):
+        parts = _parts(file, scene)
+        series, page, axes = parts[0], parts[0].keyframe, parts[0].axes.lower()
+        if not _is_direct(page) and page.photometric not in _CONVERTED:
             return None
-        axes, (across, down) = series.axes.lower(), page.resolution
-        aspect = across / down if across > 0 and down > 0 else 1.0
-        as_is &= len(parts) == 1 and _orientation(page) == 1 and _samples(page) is None
-        if as_is and series.nbytes > EAGER_BYTES:
-            return StoredImage([_lazy(path, level) for level in series.levels], axes, aspect)
-        count = len(parts) * series.size // page.samplesperpixel
-        check_limit("it", count, MAX_PIXELS, "pixels", "Save it as plain grey or RGB, or as zarr.")
-        pixels = series.asarray()
-        if len(parts) > 1:
-            pixels, axes = np.stack([pixels, *(part.asarray() for part in parts[1:])]), "i" + axes
-        pixels, axes = _as_colours(pixels, axes, page)
-        pixels = upright(pixels, _orientation(page), axes.index("y"), axes.index("x"))
-        return StoredImage([pixels], axes, aspect if _orientation(page) < 5 else 1 / aspect)
+        header, alpha = _header(file, series), _alpha(page)
+        is_plain = _is_direct(page) and _samples(page) is None and alpha != EXTRASAMPLE.ASSOCALPHA
+        is_large = series.nbytes > EAGER_BYTES and len(parts) == 1
+        if is_large and is_plain and header.orientation == UPRIGHT:
+            levels = [_lazy(path, level) for level in series.levels]
+        else:
+            count = len(parts) * series.size // page.samplesperpixel
+            check_limit("it", count, MAX_PIXELS, "pixels", "Save it as grey or RGB, or as zarr.")
+            pixels = series.asarray()
+            if parts[1:]:
+                pixels, axes = np.stack([pixels, *(p.asarray() for p in parts[1:])]), "i" + axes
+            pixels, axes = _as_colours(pixels, axes, page)
+            levels = [header.orientation.upright(pixels, axes.index("y"), axes.index("x"))]
+    if levels[0].shape[-1] == 1 and axes[-3:] == "qyx" and levels[0].ndim == 3:
+        axes = "yxs"  # tifffile stores (H, W, 1) as H pictures that are one pixel wide.
+    elif axes[-3:-1] == "yx" and levels[0].shape[-1] == 1:
+        axes = axes[:-1] + "s"
+    stack = Stack.with_axes(levels, axes, has_alpha=alpha is not None)
+    return replace(stack, viewing=Viewing(pixel_aspect=header.pixel_aspect))
 
 
-def _orientation(page: Any) -> int:
-    return int(page.tags.valueof(ORIENTATION_TAG, 1))
+def companions(path: Path) -> list[Path]:
+    """Return the other files that hold an OME-TIFF's pixels."""
+    with tifffile.TiffFile(path) as file:
+        return _companions(file)
 
 
-def _parts(file: Any) -> list[Any]:
-    """Return the series that make up the image, without thumbnails and slide labels."""
-    # tifffile only logs a chain of pages that breaks off, and gives those before the break.
+def _companions(file: Any) -> list[Path]:
+    if not file.is_ome:
+        return []
+    root, path = ElementTree.fromstring(file.ome_metadata), Path(file.filehandle.path)
+    # The file's own entry is known by its UUID, since it may have been renamed.
+    names = {e.get("FileName") for e in root.iterfind(".//{*}UUID") if e.text != root.get("UUID")}
+    return [path.parent / name for name in sorted(filter(None, names)) if name != path.name]
+
+
+def _all_series(file: Any) -> list[Any]:
+    # tifffile only logs what is missing, and gives zeros for it or leaves it out.
+    for missing in (one for one in _companions(file) if not one.is_file()):
+        raise SaliencyError(f"part of it is in {missing.name}, which is not beside it.")
     end = bytes(file.tiff.offsetsize)
     file.filehandle.seek(file.pages.next_page_offset or 0)
     if file.filehandle.read(len(end)) != end or not file.series:
         raise SaliencyError("it is cut short or damaged.")
     first, *others = file.series
-    alike = [other for other in others if (other.shape, other.dtype) == (first.shape, first.dtype)]
-    unlike = [other for other in others if other not in alike and not other.keyframe.is_reduced]
-    if unlike and first.kind in ("generic", "shaped"):
-        raise SaliencyError("its pages differ in size or type. Save each as a file of its own.")
-    return [first, *alike]
+    return [first] + [
+        other
+        for other in others
+        if not other.keyframe.is_reduced
+        and not (other.name or "").lower().startswith(_SLIDE_EXTRAS)
+    ]
+
+
+def _parts(file: Any, scene: int | None) -> list[Any]:
+    """Return the series that make up the image: all of them if they are alike, or else one."""
+    series = _all_series(file)
+    if scene is not None or len({(one.shape, one.dtype) for one in series}) > 1:
+        series = [series[choose_scene([one.shape for one in series], scene)]]
+    if file.is_ome and any(o.dataoffset is None and None in o.pages for o in series):
+        raise SaliencyError("some of its frames are missing.")
+    return series
+
+
+def _header(file: Any, series: Any) -> Header:
+    page = series.keyframe
+    orientation = Orientation.of(page.tags.valueof(ORIENTATION_TAG, 1))
+    across, down = page.resolution
+    sides = (AxisScale(across), AxisScale(down))
+    if file.is_ome:
+        images = ElementTree.fromstring(file.ome_metadata).findall(".//{*}Pixels")
+        stated = images[min(file.series.index(series), len(images) - 1)].attrib if images else {}
+        if {"PhysicalSizeX", "PhysicalSizeY"} <= stated.keys():
+            y, x = (
+                AxisScale(float(stated[size]), unit=stated.get(f"{size}Unit", "µm"))
+                for size in ("PhysicalSizeY", "PhysicalSizeX")
+            )
+            sides = y, x
+    shape = orientation.turn((page.imagelength, page.imagewidth))
+    is_plain = _is_direct(page) and (not page.extrasamples or page.samplesperpixel == 4)
+    is_plain &= page.extrasamples[:1] in ((), (EXTRASAMPLE.UNASSALPHA,))
+    return Header(shape, pixel_aspect(*orientation.turn(sides)), orientation, not is_plain)
+
+
+def _is_direct(page: Any) -> bool:
+    """Say whether tifffile gives a page's values as grey or RGB."""
+    is_jpeg = (page.photometric, page.compression) == (PHOTOMETRIC.YCBCR, COMPRESSION.JPEG)
+    return is_jpeg or page.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB)
+
+
+def _alpha(page: Any) -> int | None:
+    """Return the kind of a page's alpha, if its first extra sample is alpha."""
+    kinds = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
+    return next((kind for kind in page.extrasamples[:1] if kind in kinds), None)
 
 
 def _samples(page: Any) -> list[int] | None:
-    """Return which samples of a pixel make it RGB or RGBA, or None if it is so already."""
-    has_alpha = page.extrasamples[:1] in ((EXTRASAMPLE.ASSOCALPHA,), (EXTRASAMPLE.UNASSALPHA,))
+    """Return which samples of a grey or RGB pixel make it RGB or RGBA; None leaves them all."""
+    has_alpha = _alpha(page) is not None
     if page.samplesperpixel - len(page.extrasamples) == 1:
         return [0, 0, 0, 1] if has_alpha else None
     count = 3 + has_alpha
@@ -86,13 +146,32 @@ def _samples(page: Any) -> list[int] | None:
 
 
 def _as_colours(pixels: Array, axes: str, page: Any) -> tuple[Array, str]:
-    if page.photometric == PHOTOMETRIC.PALETTE and "s" not in axes:
-        return page.colormap.T[pixels], axes + "s"
-    if page.photometric == PHOTOMETRIC.MINISWHITE:
-        white = 2**page.bitspersample - 1 if pixels.dtype.kind == "u" else pixels.max()
-        pixels = ~pixels if pixels.dtype == bool else white - pixels
-    samples = _samples(page)
-    return pixels if samples is None else pixels.take(samples, axes.index("s")), axes
+    """Convert what is stored to grey, RGB, RGBA or stains, with the samples last."""
+    if "s" not in axes:
+        pixels, axes = pixels[..., None], axes + "s"
+    pixels, axes = np.moveaxis(pixels, axes.index("s"), -1), axes.replace("s", "") + "s"
+    colours, extras = np.split(pixels, [pixels.shape[-1] - len(page.extrasamples)], axis=-1)
+    full = 2**page.bitspersample - 1 if pixels.dtype.kind in "bu" else np.nanmax(pixels)
+    if page.photometric == PHOTOMETRIC.PALETTE:
+        colours, extras = page.colormap.T[colours[..., 0]], extras * np.uint16(65535 // full)
+    elif page.photometric == PHOTOMETRIC.MINISWHITE:
+        colours = ~colours if colours.dtype == bool else full - colours
+    elif page.photometric == PHOTOMETRIC.SEPARATED:
+        inks, extras = (
+            (part * (255 / full)).round().astype(np.uint8) for part in (colours, extras)
+        )
+        rgb = inks_to_rgb(inks.reshape(-1, *inks.shape[-2:]), page.iccprofile)
+        colours = rgb.reshape(*inks.shape[:-1], 3)
+    if _alpha(page) is not None:
+        alpha = extras[..., :1]
+        if _alpha(page) == EXTRASAMPLE.ASSOCALPHA:  # The colours were multiplied by it.
+            straight = np.minimum(colours * float(full) / np.where(alpha > 0, alpha, 1), full)
+            colours = straight.astype(colours.dtype)
+        rgb = np.broadcast_to(colours, (*colours.shape[:-1], 3))
+        return np.concatenate([rgb, alpha], axis=-1), axes
+    if page.photometric == PHOTOMETRIC.MINISBLACK:
+        colours = pixels  # Its extra samples are further stains.
+    return (colours[..., 0], axes[:-1]) if colours.shape[-1] == 1 else (colours, axes)
 
 
 def _lazy(path: Path, series: Any) -> Any:

@@ -33,11 +33,6 @@ class Center(Baseline):
     def __init__(self, falloff: float = 2.0) -> None:
         self._falloff = falloff
 
-    @property
-    def fingerprint(self) -> str:
-        """The name and the Gaussian's falloff."""
-        return f"{self.name} {self._falloff}"
-
     def without_center_prior(self) -> Self:
         """Return a model whose map is flat."""
         return type(self)(0.0)

@@ -61,7 +61,7 @@ def fit_model(
     unseen: list[Examples] = []
     kept: list[tuple[list[Array], Span, Array]] = []
     for index, stimulus in enumerate(tracked(stimuli, progress, "Computing features")):
-        blocks, span = features.of_image(stimulus.image(), viewing)
+        blocks, span = features.of_image(stimulus.open(), viewing)
         if features.sampling == "map":
             classes = sampling.from_map(stimulus, stimulus.shape[1] / span[1], random)
         else:

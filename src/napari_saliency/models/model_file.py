@@ -54,10 +54,11 @@ class _File(Record):
 
 
 class BuiltInFile(_File):
-    """A model that has no weights, by name."""
+    """A model that has no weights: its name, or the full name and arguments of its class."""
 
-    built_in: Literal["cliques", "itti", "torralba", "center"]
+    built_in: str
     center_prior: bool
+    arguments: dict[str, JsonValue] = Field(default_factory=dict, exclude_if=lambda one: not one)
 
 
 class ModelFile(_File):

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from napari_saliency.core.files import PathLike
 from napari_saliency.core.progress import Progress, silent
 from napari_saliency.core.types import Array, Shape
+from napari_saliency.io.open import open_picture
 from napari_saliency.models.base import Model
 from napari_saliency.models.features.center import CENTER_GROUP
 from napari_saliency.models.model_file import ModelFile
 from napari_saliency.models.scoring import Scorer, density, smooth
-from napari_saliency.vision.geometry import DEFAULT_VIEWING, Span, Viewing, has_center
+from napari_saliency.vision.geometry import Span, ViewingLike, has_center
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,7 +56,7 @@ class SvmModel(Model):
         self.file.write(path)
 
     @property
-    def fingerprint(self) -> str:
+    def settings(self) -> str:
         """A digest of the recipe, the weights and the calibration."""
         numbers = self.file.model_dump_json(exclude={"name", "trained_on", "scores"})
         return hashlib.sha256(numbers.encode()).hexdigest()
@@ -103,7 +103,7 @@ class SvmModel(Model):
         return [g for g in groups if g != CENTER_GROUP or self.file.calibration.center_gain]
 
     def contributions(
-        self, image: ArrayLike, viewing: Viewing = DEFAULT_VIEWING, progress: Progress = silent
+        self, image: Any, viewing: ViewingLike = None, progress: Progress = silent
     ) -> dict[str, Array]:
         """Return what each channel or group of features adds to the log density.
 
@@ -111,7 +111,8 @@ class SvmModel(Model):
         They sum to the log of the saliency map, less a constant, but for the calibration's
         ceiling and its last, slight blur.
         """
-        blocks, span = self.features.of_image(image, self.viewing(viewing), progress)
+        frame = open_picture(image, viewing=viewing)
+        blocks, span = self.features.of_image(frame, self.viewing(frame.viewing), progress)
         calibration = self.file.calibration
         membership = np.array([feature.group for feature in self.features.features()])
         maps = {}

@@ -11,13 +11,13 @@ from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.progress import Progress, silent
 from napari_saliency.core.types import Array
 from napari_saliency.gaze.density import on_image
+from napari_saliency.io.open import open_picture
 from napari_saliency.models.features.sets import FeatureSet, feature_set
 from napari_saliency.models.fit import Examples, fit_svm
 from napari_saliency.models.model_file import Calibration, ModelFile
 from napari_saliency.models.sampling import features_at, positions
 from napari_saliency.models.svm import SvmModel
 from napari_saliency.vision.geometry import DEFAULT_VIEWING, Span, Viewing
-from napari_saliency.vision.image import check_image
 
 MATTERS, DOES_NOT = 1, 2
 
@@ -93,12 +93,13 @@ class Teacher:
         viewing
             This image's geometry, where it differs from the others'.
         """
-        pixels, viewing = np.ascontiguousarray(check_image(image)), viewing or self.viewing
+        frame = open_picture(image, viewing=viewing or self.viewing)
+        pixels, viewing = np.ascontiguousarray(frame.picture()), frame.viewing
         where = _marked_positions(pixels.shape, labels, points)
         digest = pixels.shape, pixels.dtype, zlib.crc32(pixels.data), viewing
         lesson = self._lessons.get(key)
         if lesson is None or lesson.digest != digest:
-            lesson = _Lesson(digest, *self.features.of_image(pixels, viewing, progress))
+            lesson = _Lesson(digest, *self.features.of_image(frame, viewing, progress))
             anywhere = np.random.default_rng(0).random((_MOST_PER_CLASS, 2))
             lesson.anywhere = features_at(lesson.blocks, anywhere)
         lesson.marked = {label: features_at(lesson.blocks, own) for label, own in where.items()}

@@ -16,7 +16,8 @@ from napari_saliency.gaze.cells import is_summary, read_rows, with_numbers
 from napari_saliency.gaze.names import match_names
 from napari_saliency.gaze.sheets import NoHeaderError, open_sheet
 from napari_saliency.gaze.vendors import Format
-from napari_saliency.io.files import IMAGE_SUFFIXES, read_labels
+from napari_saliency.io.kinds import IMAGE_SUFFIXES
+from napari_saliency.io.open import read_labels
 from napari_saliency.regions.measure import LabelRegions, Regions
 from napari_saliency.regions.polygons import shape_outline
 

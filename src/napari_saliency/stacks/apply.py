@@ -1,7 +1,7 @@
 """Applying a function of one picture to every frame of a stack, now or on demand."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,8 @@ import numpy as np
 from napari_saliency.core.limits import MAX_PIXELS, check_limit
 from napari_saliency.core.progress import Progress, heartbeat, silent
 from napari_saliency.core.types import Array, Shape
-from napari_saliency.stacks.frame import Frame
-from napari_saliency.stacks.stack import Stack
+from napari_saliency.io.stack import FrameFunction, Stack
 from napari_saliency.vision.windows import enlarge, whole
-
-FrameFunction = Callable[[Frame, Progress], Array]
-"""Gives ``(*leading, rows, columns)`` values, on a grid of any size over the frame's extent."""
 
 
 def map_frames(
@@ -77,7 +73,7 @@ def gather_frames(values: Iterable[Array], stack: Stack, shape: Shape | None = N
     return _in_source_order(_gather(values, stack, shape or stack.frame_shape, ()), stack)
 
 
-def frames_with_progress(stack: Stack, progress: Progress) -> Iterator[tuple[Frame, Progress]]:
+def frames_with_progress(stack: Stack, progress: Progress) -> Iterator[tuple[Stack, Progress]]:
     """Yield each frame, with the callback for the work on it."""
     count = math.prod(stack.index_shape)
     for done, index in enumerate(np.ndindex(stack.index_shape)):

@@ -6,7 +6,7 @@ whatever size, as one object. The second resizes that into each chunk of the out
 
 import math
 import uuid
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import dask
 import dask.array as da
@@ -14,9 +14,8 @@ import numpy as np
 
 from napari_saliency.core.progress import silent
 from napari_saliency.core.types import Array, Shape
-from napari_saliency.stacks.apply import FrameFunction
-from napari_saliency.stacks.frame import BLOCK_PIXELS, Frame, Plane
-from napari_saliency.stacks.stack import Stack
+from napari_saliency.io import blocks
+from napari_saliency.io.stack import FrameFunction, Stack
 from napari_saliency.vision.windows import enlarge
 
 CHUNK_SIDE = 2048
@@ -29,12 +28,12 @@ def map_lazily(
     function: FrameFunction, stack: Stack, shape: Shape, leading: tuple[int, ...], known: Known
 ) -> da.Array:
     """Return ``(*index, *leading, rows, columns)`` results that are computed when used."""
-    in_chunks = math.prod(shape) > 4 * BLOCK_PIXELS
+    in_chunks = math.prod(shape) > 4 * blocks.BLOCK_PIXELS
     sides = (CHUNK_SIDE, CHUNK_SIDE) if in_chunks else shape
     # Dask would fuse the two steps, and so run the function again for every chunk of a frame.
     # It does not fuse steps whose annotations differ.
     with dask.annotate(once_a_frame=True):
-        results = _results(_Step(function, known, keeps_latest=in_chunks), stack)
+        results = _results(_Step(function, stack, known, keeps_latest=in_chunks))
     own_chunks = da.core.normalize_chunks((*leading, *sides), (*leading, *shape))
     return da.map_blocks(
         _chunk,
@@ -47,20 +46,20 @@ def map_lazily(
     )
 
 
-@dataclass(eq=False)
 class _Step:
-    """The function and where it reads. Its token spares dask from hashing a model or pixels."""
+    """The task that runs the function on one frame."""
 
-    function: FrameFunction
-    known: Known
-    keeps_latest: bool
-    """Whether to keep a frame's result, so that a second crop of a slide costs no second run."""
-    stack: Stack | None = None
-    """Where to read, unless dask hands over the pixels."""
-    token: str = field(default_factory=lambda: uuid.uuid4().hex)
+    def __init__(
+        self, function: FrameFunction, stack: Stack, known: Known, keeps_latest: bool
+    ) -> None:
+        self.function, self.stack, self.known = function, stack, known
+        # With the latest frame's result kept, a second crop of a slide costs no second run.
+        self.keeps_latest = keeps_latest
+        self._name = uuid.uuid4().hex
 
     def __dask_tokenize__(self) -> str:
-        return self.token
+        """Name the task, which dask would otherwise do by hashing the model and the pixels."""
+        return self._name
 
     def __call__(self, block: Array | None = None, block_id: tuple[int, ...] = ()) -> Array:
         values = self.known.get(block_id)
@@ -72,23 +71,24 @@ class _Step:
         result[0] = values
         return result.reshape((1,) * len(block_id))
 
-    def _frame(self, block: Array | None, index: tuple[int, ...]) -> Frame:
-        if self.stack is not None:
+    def _frame(self, block: Array | None, index: tuple[int, ...]) -> Stack:
+        if block is None:
             return self.stack.frame(index)
-        pixels = np.asarray(block)[(0,) * len(index)]
-        return Frame((Plane(pixels, (0, 1, 2)[: pixels.ndim]),))
+        return self.stack.holding(np.asanyarray(block)[(0,) * len(index)])
 
 
-def _results(step: _Step, stack: Stack) -> da.Array:
+def _results(step: _Step) -> da.Array:
+    stack = step.stack
     chunks = tuple((1,) * size for size in stack.index_shape)
     meta = np.empty((0,) * len(chunks), object)
-    source, small = stack.levels[0], math.prod(stack.frame_shape) <= 4 * BLOCK_PIXELS
+    source, small = stack.levels[0], math.prod(stack.frame_shape) <= 4 * blocks.BLOCK_PIXELS
     if not (chunks and small and len(stack.levels) == 1 and isinstance(source, da.Array)):
         # Each task picks its level, and reads it in blocks.
-        return da.map_blocks(replace(step, stack=stack), chunks=chunks, meta=meta)
+        return da.map_blocks(step, chunks=chunks, meta=meta)
     # Joining the source's own graph lets frames share the work of loading their chunks.
     own = range(len(chunks), source.ndim)
     source = da.moveaxis(source, stack.picture_axes, own).rechunk((*chunks, *[-1] * len(own)))
+    step.stack = replace(stack, levels=())  # The task need not carry the source.
     return da.map_blocks(step, source, drop_axis=own, meta=meta)
 
 

@@ -1,32 +1,39 @@
 """Computing a saliency map straight into a file, never holding all of it."""
 
 import hashlib
-import os
-from collections.abc import Callable
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from napari_saliency.core.errors import SaliencyError
-from napari_saliency.core.files import PathLike
+from napari_saliency.core.files import PathLike, refuse_to_replace
 from napari_saliency.core.progress import Progress, silent
+from napari_saliency.io.axes import ChannelAxis
+from napari_saliency.io.files import is_picture_file
+from napari_saliency.io.open import open_image
+from napari_saliency.io.stack import Stack
+from napari_saliency.io.stamp import Stamp, read_stamp
+from napari_saliency.io.write_maps import Maps, write_npy, write_png, write_tiff
 from napari_saliency.models.base import Model
 from napari_saliency.models.registry import ModelLike, load_model
-from napari_saliency.stacks.axes import ChannelAxis
-from napari_saliency.stacks.formats import Maps, write_npy, write_png, write_tiff
-from napari_saliency.stacks.ome_zarr import write_ome_zarr
 from napari_saliency.stacks.saliency import frame_maps
-from napari_saliency.stacks.sources import OpenedImage, as_source
-from napari_saliency.stacks.stamp import Stamp
-from napari_saliency.vision.geometry import Viewing
+from napari_saliency.vision.composite import Backdrop
+from napari_saliency.vision.geometry import ViewingLike
 
-_WRITERS: dict[str, Callable[[Path, Maps], None]] = {
+
+def _write_zarr(path: Path, maps: Maps) -> None:
+    from napari_saliency.io.ome_zarr import write_ome_zarr  # Loads zarr.
+
+    write_ome_zarr(path, maps)
+
+
+_WRITERS = {
     ".png": write_png,
     ".tif": write_tiff,
     ".tiff": write_tiff,
     ".npy": write_npy,
-    ".zarr": write_ome_zarr,
+    ".zarr": _write_zarr,
 }
 
 
@@ -36,61 +43,66 @@ def save_saliency_map(
     model: ModelLike = "fast",
     *,
     center_prior: bool = True,
+    viewing: ViewingLike = None,
     pixels_per_degree: float | None = None,
     pixel_aspect: float | None = None,
     channel_axis: ChannelAxis = "auto",
+    backdrop: Backdrop = None,
     progress: Progress = silent,
 ) -> None:
     """Write what :func:`saliency_map` gives, atomically and a block at a time.
 
     Parameters
     ----------
-    image
-        An array as for :func:`saliency_map`, or the path of an image file or zarr store.
+    image, model, center_prior, progress
+        As for :func:`saliency_map`.
     path
         Ends in ``.zarr`` (multiscale OME-Zarr), ``.tif``, ``.tiff`` or ``.npy`` for the
-        float32 values, or in ``.png`` for grey levels on a fixed scale.
-    model, center_prior, pixels_per_degree, channel_axis, progress
-        As for :func:`saliency_map`.
-    pixel_aspect
-        A pixel's height over its width; by default what the file says, or else 1.
+        float32 values, or in ``.png`` for grey levels in proportion to them.
+    viewing, pixels_per_degree, pixel_aspect, channel_axis, backdrop
+        As for :func:`open_image`.
+
+    Raises
+    ------
+    SaliencyError
+        If ``path`` is the image itself, or any other picture than an earlier map.
     """
     path = Path(path)
     if path.suffix.lower() not in _WRITERS:
         raise SaliencyError(f"The name {path.name} must end in one of {', '.join(_WRITERS)}.")
-    source = as_source(image, channel_axis)
-    if isinstance(image, str | os.PathLike) and path.exists() and path.samefile(image):
-        raise SaliencyError(f"{path} is the image itself, so it is not replaced.")
-    viewing = source.viewing(pixels_per_degree, pixel_aspect)
+    stack = open_image(
+        image,
+        channel_axis,
+        viewing=viewing,
+        pixels_per_degree=pixels_per_degree,
+        pixel_aspect=pixel_aspect,
+        backdrop=backdrop,
+    )
+    refuse_to_replace([path], [stack.file] if stack.file else [])
+    # An array does not say where it came from, so any picture may be its source.
+    if is_picture_file(path) and read_stamp(path) is None:
+        raise SaliencyError(f"{path} is a picture and no saliency map, so it is not replaced.")
     chosen = load_model(model, center_prior=center_prior)
     chosen.load(progress)
-    stamp = settings_stamp(chosen, center_prior, pixels_per_degree)
-    write_maps(source, path, chosen, viewing, stamp, progress)
+    stamp = model_stamp(chosen, center_prior) | {"viewing": repr(stack.viewing)}
+    write_maps(stack, path, chosen, stamp, progress)
 
 
-def settings_stamp(model: Model, center_prior: bool, pixels_per_degree: float | None) -> Stamp:
-    """Return the settings that a map depends on, and what its values mean."""
+def model_stamp(model: Model, center_prior: bool) -> Stamp:
+    """Return what a map's record says of its model, and of what its values mean."""
     return {
         "version": _version(),
         "model": model.name[:200],
         "fingerprint": hashlib.sha256(model.fingerprint.encode()).hexdigest()[:32],
         "center_prior": bool(center_prior),
-        "pixels_per_degree": pixels_per_degree and float(pixels_per_degree),
         "units": model.units,
     }
 
 
-def write_maps(
-    source: OpenedImage,
-    path: Path,
-    model: Model,
-    viewing: Viewing,
-    stamp: Stamp,
-    progress: Progress,
-) -> None:
+def write_maps(stack: Stack, path: Path, model: Model, stamp: Stamp, progress: Progress) -> None:
     """Compute each frame's map, and write it in the format that the end of ``path`` names."""
-    frames = frame_maps(source.stack, model, viewing, progress)
-    _WRITERS[path.suffix.lower()](path, Maps(source, frames, model.is_density, stamp))
+    frames = frame_maps(stack, model, progress)
+    _WRITERS[path.suffix.lower()](path, Maps(stack, frames, model.is_density, stamp))
 
 
 @cache

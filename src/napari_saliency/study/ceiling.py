@@ -20,7 +20,11 @@ _BASELINE_SHARE = 0.1
 
 
 def observer_ceiling(
-    stimulus: Stimulus, sigma: float, other_points: Array, baseline: Array, seed: int = 0
+    stimulus: Stimulus,
+    sigma: tuple[float, float],
+    other_points: Array,
+    baseline: Array,
+    seed: int = 0,
 ) -> Scores:
     """Score the observers of one image against each other.
 
@@ -33,7 +37,7 @@ def observer_ceiling(
         return Scores()
     group = np.random.default_rng(seed).permutation(len(observers))[codes] % _GROUPS
     # A map that is smooth on the scale of sigma loses nothing on a coarser grid.
-    step = max(1.0, sigma / _SAMPLES_PER_SIGMA)
+    step = max(1.0, min(sigma) / _SAMPLES_PER_SIGMA)
     grid = math.ceil(stimulus.shape[0] / step), math.ceil(stimulus.shape[1] / step)
     zoom = np.divide(grid, stimulus.shape)
     points = rescale_points(stimulus.points, zoom)

@@ -24,8 +24,6 @@ from napari_saliency.gaze.layout import Images
 from napari_saliency.gaze.stimulus import Stimulus
 from napari_saliency.models.base import Model
 from napari_saliency.models.registry import ModelLike, load_model
-from napari_saliency.stacks.stack import Stack
-from napari_saliency.stacks.tiles import frame_map
 from napari_saliency.study.ceiling import observer_ceiling
 from napari_saliency.study.metrics import METRICS, GroundTruth, Scores
 from napari_saliency.study.results import OBSERVERS, Evaluation
@@ -127,6 +125,7 @@ def label_models(models: Any) -> dict[str, Any]:
     if isinstance(models, Mapping):
         return {str(label): model for label, model in models.items()}
     several = [models] if isinstance(models, str) or not isinstance(models, Iterable) else [*models]
+    several = [load_model(m) if callable(m) else m for m in several]
     labels = (Path(m).stem if isinstance(m, str | os.PathLike) else m.name for m in several)
     return dict(zip(distinct(labels), several, strict=True))
 
@@ -158,8 +157,8 @@ def predict_maps(
         progress(0, 0, label)
         try:
             if isinstance(model, Model):
-                frame = frame or Stack.of(stimulus.image()).frame()
-                predicted[label] = check_map(frame_map(model, viewing, frame, progress))
+                frame = frame or stimulus.open().seen(viewing)
+                predicted[label] = model.coarse_map(frame, progress=progress)
             else:
                 # A copy, as the function may fill the same array for the next image.
                 predicted[label] = check_map(model(stimulus)).copy()
@@ -177,8 +176,8 @@ def _score(
     seed: int,
 ) -> dict[str, Scores]:
     shape = stimulus.shape
-    span = viewing.span(shape)
-    sigma = shape[1] / span[1]
+    span = stimulus.geometry.updated(viewing).span(shape)
+    sigma = shape[0] / span[0], shape[1] / span[1]
     center = load_model("center")
     baseline = center.respond(np.zeros((*center.working_shape(shape, span), 3), np.float32), span)
     truth = GroundTruth(shape, stimulus.points, stimulus.human_map(shape, sigma), others, baseline)

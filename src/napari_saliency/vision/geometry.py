@@ -1,7 +1,9 @@
 """Viewing geometry: how many degrees of visual angle an image spans."""
 
 import math
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
+from typing import Self
 
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.types import Shape
@@ -12,35 +14,145 @@ VIEW_DEGREES = 29.0
 Span = tuple[float, float]
 """Height and width in degrees of visual angle."""
 
+DESKTOP: Span = (VIEW_DEGREES * 768 / 1366, VIEW_DEGREES)
+"""A browser window of 1366 × 768 CSS pixels, each of which spans 0.0213 degrees."""
+
+PHONE: Span = (24.7, 11.6)
+"""An upright 6.1-inch phone, 32 cm away."""
+
+_TALLEST_SCREEN = 2.6
+"""Height over width. The tallest phones have 2.33, and a picture beyond this is a page."""
+
+_NARROWEST_PAGE = 240
+"""Pixels. No page is laid out for less, so a narrower picture is a strip of something else."""
+
+_SIZE_AND_DISTANCE = re.compile(r"([\d.]+)\s*(?:in|inch|inches|\")\s*(?:@|at)\s*([\d.]+)\s*cm")
+
 
 @dataclass(frozen=True)
 class Viewing:
     """How an image is seen.
 
+    By default its long side spans one view of 29 degrees, and a picture far taller than any
+    screen is a page that is scrolled on a desktop. Wherever a ``viewing`` is taken, so are the
+    words ``"photograph"``, ``"desktop"`` and ``"phone"``, and a screen as ``"24in@60cm"``.
+
     Parameters
     ----------
     pixels_per_degree
-        Along a row. By default the image's long side spans one view of 29 degrees.
+        Along a row. This overrides the screen.
     pixel_aspect
         A pixel's height over its width.
+    screen
+        The height and width of a screen, in degrees. The picture fills its width, and is
+        scrolled if it is taller.
+    scrolls
+        Whether a picture that is far taller than any screen is taken as a page.
+
+    Examples
+    --------
+    >>> [round(side) for side in Viewing().span((768, 1024))]
+    [22, 29]
+    >>> round(Viewing.of("phone").screenfuls((5064, 1170)), 1)
+    2.0
     """
 
     pixels_per_degree: float | None = None
     pixel_aspect: float = 1.0
+    screen: Span | None = None
+    scrolls: bool = True
 
     def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            if value is not None and not (math.isfinite(value) and value > 0):
-                raise SaliencyError(f"{name} must be a positive number, not {value}.")
+        _check_positive("pixels_per_degree", self.pixels_per_degree)
+        _check_positive("pixel_aspect", self.pixel_aspect)
+        for side in self.screen or ():
+            _check_positive("A screen's side", side)
+
+    @classmethod
+    def of(cls, viewing: "ViewingLike" = None, pixels_per_degree: float | None = None) -> "Viewing":
+        """Return the geometry that a function's two arguments of these names stand for."""
+        if isinstance(viewing, str):
+            text = viewing.strip().lower()
+            if found := _SIZE_AND_DISTANCE.fullmatch(text):
+                viewing = cls.on_screen(float(found[1]), float(found[2]))
+            else:
+                viewing = NAMED_VIEWINGS.get(text, viewing)
+        if viewing is not None and not isinstance(viewing, Viewing):
+            raise SaliencyError(
+                f"The viewing must be {', '.join(NAMED_VIEWINGS)}, or a screen's diagonal and "
+                f"distance such as 24in@60cm, not {viewing!r}."
+            )
+        viewing = viewing or DEFAULT_VIEWING
+        if pixels_per_degree is None:
+            return viewing
+        return replace(viewing, pixels_per_degree=pixels_per_degree)
+
+    @classmethod
+    def on_screen(
+        cls, diagonal_inches: float, distance_cm: float, proportions: tuple[float, float] = (16, 9)
+    ) -> Self:
+        """Return the viewing of a picture that fills the width of a screen.
+
+        Parameters
+        ----------
+        diagonal_inches, distance_cm
+            The screen's size, and how far it is from the eye.
+        proportions
+            Its width and height, in any unit.
+        """
+        _check_positive("The screen's diagonal", diagonal_inches)
+        _check_positive("The distance", distance_cm)
+        width_cm = 2.54 * diagonal_inches * proportions[0] / math.hypot(*proportions)
+        width = math.degrees(2 * math.atan(width_cm / 2 / distance_cm))
+        return cls(screen=(width * proportions[1] / proportions[0], width))
+
+    @property
+    def is_default(self) -> bool:
+        """Whether nothing has been said about the picture's size."""
+        return self.pixels_per_degree is None and self.screen is None and self.scrolls
+
+    def updated(self, asked: "Viewing") -> "Viewing":
+        """Return this geometry, with whatever ``asked`` does not leave to the default."""
+        aspect = self.pixel_aspect if asked.pixel_aspect == 1 else asked.pixel_aspect
+        return replace(self if asked.is_default else asked, pixel_aspect=aspect)
 
     def span(self, shape: tuple[int, ...]) -> Span:
         """Return the degrees spanned by an image whose first two axes are rows and columns."""
         height, width = shape[0] * self.pixel_aspect, shape[1]
-        per_degree = self.pixels_per_degree or max(height, width) / VIEW_DEGREES
+        if screen := self._screen_for(shape):
+            per_degree = width / screen[1]
+        else:
+            per_degree = self.pixels_per_degree or max(height, width) / VIEW_DEGREES
         return height / per_degree, width / per_degree
+
+    def screenfuls(self, shape: tuple[int, ...]) -> float:
+        """Return how many screens tall an image is; 1 for one that is on no screen."""
+        screen = self._screen_for(shape)
+        return self.span(shape)[0] / screen[0] if screen else 1.0
+
+    def _screen_for(self, shape: tuple[int, ...]) -> Span | None:
+        if self.pixels_per_degree:
+            return None
+        height, width = shape[0] * self.pixel_aspect, shape[1]
+        is_page = self.scrolls and width >= _NARROWEST_PAGE and height > _TALLEST_SCREEN * width
+        return self.screen or (DESKTOP if is_page else None)
+
+
+def _check_positive(name: str, value: float | None) -> None:
+    if value is not None and not (math.isfinite(value) and value > 0):
+        raise SaliencyError(f"{name} must be a positive number, not {value}.")
 
 
 DEFAULT_VIEWING = Viewing()
+
+NAMED_VIEWINGS = {
+    "photograph": Viewing(scrolls=False),
+    "desktop": Viewing(screen=DESKTOP),
+    "phone": Viewing(screen=PHONE),
+}
+
+ViewingLike = Viewing | str | None
+"""A geometry, a name of one, a screen such as ``"24in@60cm"``, or None for the default."""
 
 
 def fit_view(span: Span, view_pixels: int, multiple: int = 1, smallest: int = 16) -> Shape:

@@ -1,10 +1,8 @@
 """The steerable pyramid, with contrast sensitivity folded into its filters."""
 
-import runpy
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, lru_cache, partial
-from importlib.metadata import distribution
+from functools import lru_cache, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -16,8 +14,9 @@ from napari_saliency.core.progress import Progress, interruptibly, silent
 from napari_saliency.core.types import Array, Shape
 from napari_saliency.vision.channels import Channel
 from napari_saliency.vision.csf import contrast_sensitivity, lightness
-from napari_saliency.vision.geometry import DEFAULT_VIEWING, Span, Viewing
-from napari_saliency.vision.image import check_image, fill_holes
+from napari_saliency.vision.geometry import Span, Viewing, ViewingLike
+from napari_saliency.vision.missing import fill_holes, masked_as_nan
+from napari_saliency.vision.radial_filters import radial_filters
 
 SCALES = 3
 ORIENTATIONS = (0, 45, 90, 135)
@@ -68,7 +67,7 @@ def steerable_pyramid(
     channel: ArrayLike,
     *,
     csf: Channel | None = None,
-    viewing: Viewing = DEFAULT_VIEWING,
+    viewing: ViewingLike = None,
     boundary: Literal["reflect", "periodic"] = "reflect",
     progress: Progress = silent,
 ) -> Pyramid:
@@ -89,7 +88,12 @@ def steerable_pyramid(
         ``SteerablePyramidFreq``: the image wraps around, and a coarse sample lies on
         its block's first pixel. For even sizes the two libraries then agree.
     progress
-        See :mod:`napari_saliency.core.progress`.
+        Called as ``progress(done, total, step)``; raise ``Cancelled`` in it to stop.
+
+    Returns
+    -------
+    Pyramid
+        Its ``bands[scale][orientation]``, ``lowpass`` and ``mosaic()``.
 
     Notes
     -----
@@ -108,15 +112,19 @@ def steerable_pyramid(
     >>> [bands.shape for bands in pyramid.bands], pyramid.lowpass.shape
     ([(4, 64, 64), (4, 32, 32), (4, 16, 16)], (8, 8))
     """
-    if np.ndim(channel) != 2:
-        raise SaliencyError(f"The pyramid takes one 2-D channel, not shape {np.shape(channel)}.")
+    values = masked_as_nan(np.asanyarray(channel))
+    if values.ndim != 2 or not values.size or values.dtype.kind not in "buif":
+        raise SaliencyError(
+            f"The pyramid takes one 2-D channel of real numbers, not {values.dtype} of shape "
+            f"{values.shape}."
+        )
     if boundary not in ("reflect", "periodic"):
         raise SaliencyError(f"The boundary must be 'reflect' or 'periodic', not {boundary!r}.")
-    plane = fill_holes(check_image(channel).astype(np.float32, copy=False))
+    plane = fill_holes(values.astype(np.float32, copy=False))
     if csf == "I":
         plane = lightness(plane, np.abs(plane).mean())
     levels = decompose(
-        plane[None], (csf,), viewing.span(plane.shape), boundary == "reflect", progress
+        plane[None], (csf,), Viewing.of(viewing).span(plane.shape), boundary == "reflect", progress
     )
     return Pyramid(tuple(level[0] for level in levels[:-1]), levels[-1][0, 0])
 
@@ -193,16 +201,6 @@ def _crop(spectrum: Array, size: Shape) -> Array:
     )
 
 
-@cache
-def _transition() -> tuple[Array, Array, Array]:
-    """Return octaves from Nyquist, and pyrtools' high-pass and low-pass gain at each."""
-    # Importing the pyrtools package loads pyplot and scipy.signal, which takes longer than
-    # all the rest of a command. The module that defines its filters stands alone.
-    module = distribution("pyrtools").locate_file("pyrtools/tools/utils.py")
-    octaves, power = runpy.run_path(str(module))["rcosFn"](1, -0.5, (0, 1))
-    return octaves, np.sqrt(power), np.sqrt(1 - power)
-
-
 def _filters(
     shape: Shape, csfs: tuple[Channel | None, ...], per_degree: Span | None, centred: bool
 ) -> list[Array]:
@@ -214,7 +212,7 @@ def _filters(
 def _build_filters(
     shape: Shape, csfs: tuple[Channel | None, ...], per_degree: Span | None, centred: bool
 ) -> list[Array]:
-    octaves, high, low = _transition()
+    octaves, high, low = radial_filters()
     axes = fft.fftfreq(shape[0]).astype(np.float32), fft.rfftfreq(shape[1]).astype(np.float32)
     grid = np.array(np.meshgrid(*axes, indexing="ij"))
     angles = np.radians(ORIENTATIONS, dtype=np.float32)[:, None, None]

@@ -10,8 +10,8 @@ Window = tuple[slice, slice]
 """Rows and columns, each with its start and stop given."""
 
 
-def whole(shape: Shape) -> Window:
-    """Return the window that covers ``shape``."""
+def whole(shape: tuple[int, ...]) -> Window:
+    """Return the window that covers the first two axes of ``shape``."""
     return slice(0, shape[0]), slice(0, shape[1])
 
 

@@ -97,6 +97,7 @@ def test_deleting_the_image_during_work_leaves_nothing(user, viewer, widget):
 
 def test_an_opened_table_lands_on_the_image_and_in_the_widget(user, viewer, spot, table):
     image = viewer.add_image(spot, name="page", scale=(2, 2), translate=(5, 9))
+    table = table.rename(table.with_suffix(".txt"))
     _, points = viewer.open(table, plugin="napari-saliency")
     np.testing.assert_allclose(points.data_to_world(points.data[0]), image.data_to_world((140, 60)))
     widget = user.open("Compare with gaze")
@@ -105,6 +106,7 @@ def test_an_opened_table_lands_on_the_image_and_in_the_widget(user, viewer, spot
 
 
 def test_without_an_image_a_table_opens_as_it_is(viewer, table):
+    table = table.rename(table.with_suffix(".txt"))
     paths, points = viewer.open(table, plugin="napari-saliency")
     assert points.data[[0, -1]].tolist() == [[0, 140, 60], [1, 136, 56]]
     assert len(paths.data) == 8

@@ -3,9 +3,8 @@
 import math
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from numpy.typing import ArrayLike
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from napari_saliency.core.errors import SaliencyError
@@ -13,6 +12,7 @@ from napari_saliency.core.limits import MAX_VIEWS, check_limit
 from napari_saliency.core.progress import Progress, silent
 from napari_saliency.core.threads import one_blas_thread
 from napari_saliency.core.types import Array, Shape
+from napari_saliency.io.open import open_picture
 from napari_saliency.models.features.backbone import Backbone
 from napari_saliency.models.features.center import CENTER_FEATURES, center_maps
 from napari_saliency.models.features.colour import Colour
@@ -20,8 +20,7 @@ from napari_saliency.models.features.extractor import Extractor, Feature, Record
 from napari_saliency.models.features.filters import Filters
 from napari_saliency.models.features.subbands import Subbands
 from napari_saliency.vision.channels import CHANNELS, Channel
-from napari_saliency.vision.geometry import VIEW_DEGREES, Span, Viewing, fit_view
-from napari_saliency.vision.image import check_image, prepare
+from napari_saliency.vision.geometry import VIEW_DEGREES, Span, ViewingLike, fit_view
 from napari_saliency.vision.resample import resize
 
 AnyExtractor = Annotated[Subbands | Colour | Filters | Backbone, Field(discriminator="kind")]
@@ -94,16 +93,16 @@ class FeatureSet(Record):
             extractor.load(progress)
 
     def of_image(
-        self, image: ArrayLike, viewing: Viewing, progress: Progress = silent
+        self, image: Any, viewing: ViewingLike = None, progress: Progress = silent
     ) -> tuple[list[Array], Span]:
         """Return the blocks of one picture, and its span."""
-        pixels = check_image(image)
-        span = viewing.span(pixels.shape)
+        frame = open_picture(image, viewing=viewing)
+        span = frame.span
         shape = self.working_shape(span)
         what = f"Seen across {max(span):,.0f} degrees, the image"
         advice = "Raise the pixels per degree, or use a part of the image."
         check_limit(what, round(span[0] * span[1] / VIEW_DEGREES**2), MAX_VIEWS, "views", advice)
-        return self.extract([prepare(pixels, shape)], span, progress)[0], span
+        return self.extract([frame.working(shape, progress)], span, progress)[0], span
 
     def extract(
         self, frames: Sequence[Array], span: Span, progress: Progress = silent

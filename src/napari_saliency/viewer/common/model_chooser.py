@@ -8,7 +8,7 @@ from qtpy.QtWidgets import QSizePolicy
 
 from napari_saliency.models.base import Model
 from napari_saliency.models.features import FEATURE_SETS
-from napari_saliency.models.registry import MODEL_NAMES
+from napari_saliency.models.registry import list_models
 from napari_saliency.models.svm import SvmModel
 from napari_saliency.viewer.common.base import TaskWidget
 from napari_saliency.viewer.common.dialogs import ask_open_path, ask_save_path
@@ -16,13 +16,12 @@ from napari_saliency.viewer.common.session import SESSION
 
 _MODEL_FILES = "Saliency models (*.json)"
 
-_MODEL_TOOLTIP = """\
-fast: where people look in photographs.
-deep: the most accurate; needs the 'deep' extra.
-buzatu: the paper's colour and contrast model.
-cliques: what pops out of a repeated background.
-itti, torralba, center: baselines.
-Models that you train, teach or load are listed too."""
+_MODEL_TOOLTIP = "\n".join(
+    [
+        *(f"{name}: {summary}." for name, summary in list_models().items()),
+        "Models that you train, teach or load are listed too.",
+    ]
+)
 
 
 class ModelChooser(Container):
@@ -81,7 +80,7 @@ def save_model(widget: TaskWidget, model: SvmModel | None) -> None:
 
 def model_labels(_: object = None) -> list[str]:
     """Return what a model menu lists; ``SESSION.changed`` fires when that changes."""
-    return [*MODEL_NAMES, *SESSION.models]
+    return [*list_models(), *SESSION.models]
 
 
 def model_for(label: str) -> str | Model:

@@ -6,7 +6,7 @@ from napari.utils.events import EventEmitter
 
 from napari_saliency.core.names import distinct
 from napari_saliency.models.base import Model
-from napari_saliency.models.registry import MODEL_NAMES, load_model
+from napari_saliency.models.registry import list_models, load_model
 
 
 class SessionModels:
@@ -28,7 +28,7 @@ class SessionModels:
         """Offer the model that a file holds now, and return a label that no other file has."""
         model, file = load_model(path), path.resolve()
         if file not in self.files:
-            taken = [*MODEL_NAMES, *self.models]
+            taken = [*list_models(), *self.models]
             label = f"{file.parent.name}/{path.name}" if path.name in taken else path.name
             self.files[file] = distinct([*taken, label])[-1]
         self.offer(self.files[file], model)

@@ -7,27 +7,27 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 from napari.components import ViewerModel
-from napari.layers import Image
+from napari.layers import Image, Layer
 from numpy.typing import ArrayLike
 
-from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.progress import Progress, silent
 from napari_saliency.core.types import Array, Shape
-from napari_saliency.stacks.apply import FrameFunction, frames_with_progress, map_frames
-from napari_saliency.stacks.axes import ChannelAxis
-from napari_saliency.stacks.frame import Frame
-from napari_saliency.stacks.stack import Stack
-from napari_saliency.viewer.common.layer_axes import colour_axis, merge_channels, pixel_aspect
-from napari_saliency.viewer.common.opened_files import opened
-from napari_saliency.viewer.common.placement import Slider, placement
+from napari_saliency.io.axes import ChannelAxis
+from napari_saliency.io.header import UPRIGHT, Orientation
+from napari_saliency.io.layers import open_layers
+from napari_saliency.io.open import open_image
+from napari_saliency.io.stack import FrameFunction, Stack
+from napari_saliency.stacks.apply import frames_with_progress, map_frames
+from napari_saliency.viewer.common.placement import Slider, placement, to_data
 from napari_saliency.viewer.common.results import show_result
 from napari_saliency.viewer.common.z_order import bring_forward
-from napari_saliency.vision.geometry import Viewing
-from napari_saliency.vision.image import Levels, screen_levels
+from napari_saliency.vision.composite import Backdrop
+from napari_saliency.vision.geometry import Viewing, ViewingLike
+from napari_saliency.vision.levels import Levels, screen_levels
 from napari_saliency.vision.resample import rescale_points
 
 Layers: TypeAlias = Image | Sequence[Image | None]
-"""One image layer, or three grey ones as red, green and blue, where None is black."""
+"""One image layer, or grey ones as red, green, blue and further stains, where None is black."""
 
 REDUCED_PIXELS = 2048**2
 """The size of one frame of a result that is not made at full resolution."""
@@ -51,41 +51,48 @@ class Source:
     stack: Stack
     position: tuple[int, ...]
     """Where the sliders stand, in the layer's data coordinates."""
-    pixel_aspect: float
+    orientation: Orientation = UPRIGHT
+    """How the stack's picture was turned upright from the layer's data."""
     in_front: bool = True
     """Whether showing a result brings the picture in front of others."""
 
     @classmethod
-    def of(cls, viewer: ViewerModel, layers: Layers, channel_axis: ChannelAxis = "auto") -> Self:
-        """Describe a layer without reading it. Pictures lie in the displayed plane.
+    def of(
+        cls,
+        viewer: ViewerModel,
+        layers: Layers,
+        channel_axis: ChannelAxis = "auto",
+        *,
+        viewing: ViewingLike = None,
+        pixels_per_degree: float | None = None,
+        backdrop: Backdrop = None,
+    ) -> Self:
+        """Describe a layer without reading it, with the options of ``open_image``.
 
-        Parameters
-        ----------
-        channel_axis
-            The colour axis of a layer that napari shows as grey, or None if it has none.
-            ``"auto"`` goes by the axis labels, and refuses a layer that may be either.
+        Pictures lie in the displayed plane, unless their file says which way is up.
         """
-        several = isinstance(layers, Sequence)
-        given = [
-            one for one in (layers if isinstance(layers, Sequence) else [layers]) if one is not None
-        ]
-        chosen = tuple(getattr(one, "__wrapped__", one) for one in given)
-        if not chosen or not all(isinstance(one, Image) for one in chosen):
-            raise SaliencyError("Choose an image layer. File > Open Sample has some to try.")
-        layer: Any = chosen[0]
-        data = merge_channels(layers) if several else opened(layer).pixels
-        colour = layer.ndim if several else colour_axis(layer, channel_axis)
-        offset = viewer.dims.ndim - layer.ndim
-        order = [axis - offset for axis in viewer.dims.order] if offset >= 0 else range(layer.ndim)
-        plane = [axis for axis in order if axis >= 0 and axis != colour][-2:]
-        stack = Stack.of(data, colour, [a - (colour is not None and a > colour) for a in plane])
-        return cls(viewer, chosen, stack, _position(viewer, layer), pixel_aspect(layer, plane))
+        given = layers if isinstance(layers, Sequence) else [layers]
+        chosen: Any = tuple(getattr(one, "__wrapped__", one) for one in given if one is not None)
+        offset = viewer.dims.ndim - chosen[0].ndim if chosen else -1
+        order = [axis - offset for axis in viewer.dims.order if axis >= offset >= 0]
+        stack, orientation = open_layers(layers, channel_axis, order)
+        stack = open_image(
+            stack, viewing=viewing, pixels_per_degree=pixels_per_degree, backdrop=backdrop
+        )
+        return cls(viewer, chosen, stack, _position(viewer, chosen[0]), orientation)
 
     def now(self) -> Self:
         """Return this source with the layer's present data and the sliders' present place."""
         if self.stack.channel_axis == self.layer.ndim and not self.layer.rgb:
             return self.moved()
-        return self.of(self.viewer, self.layer, self.stack.channel_axis)
+        now = self.of(
+            self.viewer, self.layer, self.stack.channel_axis, backdrop=self.stack.backdrop
+        )
+        return now.seen(replace(self.stack.viewing, pixel_aspect=1.0))
+
+    def seen(self, viewing: Viewing) -> Self:
+        """Return this source as ``viewing`` has it, where that leaves the default."""
+        return replace(self, stack=self.stack.seen(viewing))
 
     def moved(self) -> Self:
         """Return this source at the sliders' present place."""
@@ -108,13 +115,18 @@ class Source:
         return " + ".join(dict.fromkeys(layer.name for layer in self.layers))
 
     @property
+    def pixel_aspect(self) -> float:
+        """A pixel's height over its width."""
+        return self.stack.viewing.pixel_aspect
+
+    @property
     def index(self) -> tuple[int, ...]:
         """The place in the stack of the frame in view."""
         axes = self.stack.picture_axes
         return tuple(place for axis, place in enumerate(self.position) if axis not in axes)
 
     @property
-    def frame(self) -> Frame:
+    def frame(self) -> Stack:
         """The frame in view, not yet read."""
         return self.stack.frame(self.index)
 
@@ -136,12 +148,13 @@ class Source:
 
     def viewing(self, pixels_per_degree: float | None = None, reduced: bool = False) -> Viewing:
         """Return the geometry of a frame, or of its copy ``reduced`` to :attr:`shape`."""
-        viewing = Viewing(pixels_per_degree, self.pixel_aspect)
+        viewing = Viewing.of(self.stack.viewing, pixels_per_degree)
         if not reduced:
             return viewing
         down, across = np.divide(self.stack.frame_shape, self.shape).tolist()
-        per_degree = pixels_per_degree and pixels_per_degree / across
-        return Viewing(per_degree, viewing.pixel_aspect * down / across)
+        per_degree = viewing.pixels_per_degree and viewing.pixels_per_degree / across
+        aspect = viewing.pixel_aspect * down / across
+        return replace(viewing, pixels_per_degree=per_degree, pixel_aspect=aspect)
 
     def picture(self, progress: Progress = silent) -> Array:
         """Read the frame in view, at :attr:`shape`."""
@@ -152,12 +165,12 @@ class Source:
 
         A stack that is computed as it is viewed goes by the frame in view.
         """
-        dtype = np.dtype(self.stack.levels[0].dtype)
+        dtype = self.stack.dtype
         if not self.index and dtype != np.uint8:
             return None
         in_view = [(self.frame, progress)]
         frames = in_view if self.is_lazy() else frames_with_progress(self.stack, progress)
-        return screen_levels((frame.picture(self.shape, report) for frame, report in frames), dtype)
+        return screen_levels((frame.shrink(self.shape, report) for frame, report in frames), dtype)
 
     def map(
         self,
@@ -228,8 +241,16 @@ class Source:
         if reduced:
             points = rescale_points(points, np.divide(self.stack.frame_shape, self.shape))
         placed = np.tile(np.array(self.position, float), (*points.shape[:-1], 1))
-        placed[..., list(self.stack.picture_axes[:2])] = points
+        placed[..., list(self.stack.picture_axes[:2])] = self.orientation.stored_points(
+            points, self.stack.frame_shape
+        )
         return placed[..., self._skip :]
+
+    def locate(self, layer: Layer, coordinates: ArrayLike) -> Array:
+        """Return where ``(N, layer.ndim)`` data coordinates of another layer lie in the stack."""
+        placed, plane = to_data(self.layer, layer, coordinates), list(self.stack.picture_axes[:2])
+        placed[:, plane] = self.orientation.upright_points(placed[:, plane], self.stack.frame_shape)
+        return placed
 
     def show(
         self,
@@ -251,13 +272,13 @@ class Source:
         """
         plane = list(self.stack.picture_axes[:2])
         steps, offsets = np.ones(self.layer.ndim), np.zeros(self.layer.ndim)
-        offsets[plane] = offset
+        offsets[plane] = self.orientation.turn(tuple(np.broadcast_to(offset, 2)))
         if kind in ("image", "labels"):
-            data = self._over_every_channel(data, len(sliders))
+            data = self._over_every_channel(self.orientation.stored(data), len(sliders))
             for axis in plane:
                 steps[axis] = self.layer.data.shape[axis] / data.shape[axis - self.layer.ndim]
         if step is not None:
-            steps[plane] = step
+            steps[plane] = self.orientation.turn(tuple(np.broadcast_to(step, 2)))
         if kind == "image":
             options["style"] = {"rgb": False, "multiscale": False, **options.get("style", {})}
         if self.in_front:

@@ -7,10 +7,15 @@ from magicgui.widgets import ComboBox
 from napari.components import ViewerModel
 from napari.layers import Layer
 
+from napari_saliency.io.layers import doubtful_axes
 from napari_saliency.viewer.common.base import TaskWidget
-from napari_saliency.viewer.common.layer_axes import doubtful_axes
 from napari_saliency.viewer.common.results import is_picture
 from napari_saliency.viewer.common.source import Source
+from napari_saliency.vision.geometry import ViewingLike
+
+_CHANNELS = {3: "RGB", 4: "four stains"}
+
+_BACKDROPS = [("Automatic", ""), ("White", "white"), ("Grey", "grey"), ("Black", "black")]
 
 
 class LayerChoice(ComboBox):
@@ -82,6 +87,14 @@ class SourceChooser:
             )
             for name in ("Red", "Green", "Blue")
         ]
+        self.backdrop = widget.add(
+            ComboBox(
+                label="Backdrop",
+                choices=_BACKDROPS,
+                tooltip="What transparent pixels lie on.\n"
+                "Automatic is white, or black under light artwork.",
+            )
+        )
         self.layer.changed.connect(self._ask_again)
         self.colour.changed.connect(self._show_rows)
         viewer.layers.events.inserted.connect(self._refresh)
@@ -90,21 +103,22 @@ class SourceChooser:
         self._follow()
         self._ask_again()
 
-    def source(self) -> Source:
+    def source(self, viewing: ViewingLike = None) -> Source:
         """Return the choice as it stands, or say what is missing from it."""
         viewer, colour = self._widget.viewer, self.colour.value
         if colour == "layers":
-            return Source.of(viewer, [channel.value for channel in self.channels])
+            return Source.of(viewer, [channel.value for channel in self.channels], viewing=viewing)
         self._refresh()
         colour = self.colour.value
-        return Source.of(viewer, self.layer.value, None if colour == "grey" else colour)
+        axis, backdrop = None if colour == "grey" else colour, self.backdrop.value or None
+        return Source.of(viewer, self.layer.value, axis, viewing=viewing, backdrop=backdrop)
 
     def _colour_choices(self, _: object) -> list[tuple[str, object]]:
         layer = self.layer.value
         choices: list[tuple[str, object]] = [("As the layer shows it", "auto")]
         if layer is not None and (axes := doubtful_axes(layer)):
             choices = [("Choose…", "auto"), ("Grey frames", "grey")]
-            choices += [(f"Axis {a} is {'RGBA'[: layer.data.shape[a]]}", a) for a in axes]
+            choices += [(f"Axis {a} is {_CHANNELS[layer.data.shape[a]]}", a) for a in axes]
         if (
             layer is not None
             and not layer.rgb
@@ -134,6 +148,9 @@ class SourceChooser:
         self._widget.set_visible(self.colour, len(self.colour.choices) > 1)
         for channel in self.channels:
             self._widget.set_visible(channel, separate)
+        layer = self.layer.value
+        has_alpha = layer is not None and layer.rgb and layer.data.shape[-1] == 4
+        self._widget.set_visible(self.backdrop, has_alpha)
         if separate and all(channel.value is None for channel in self.channels):
             self._guess_channels()
 

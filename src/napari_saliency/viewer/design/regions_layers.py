@@ -9,8 +9,8 @@ from napari.layers import Labels, Layer, Points, Shapes
 from napari_saliency.core.progress import Progress, silent
 from napari_saliency.design.checks import Check, check_frame
 from napari_saliency.design.hotspots import HOTSPOT_COUNT
+from napari_saliency.io.axes import ChannelAxis
 from napari_saliency.models.registry import ModelLike, load_model
-from napari_saliency.stacks.axes import ChannelAxis
 from napari_saliency.viewer.common.placement import placement
 from napari_saliency.viewer.common.results import remove_results
 from napari_saliency.viewer.common.source import Layers, Source
@@ -99,8 +99,9 @@ def check_source(
     loaded = load_model(model, center_prior=center_prior)
     loaded.load(progress)
     name = f"{source.name} {list(source.index)}" if source.index else source.name
-    viewing = loaded.viewing(source.viewing(pixels_per_degree))
-    return check_frame(name, source.frame, loaded, viewing, count, progress)
+    return check_frame(
+        name, source.frame.seen(source.viewing(pixels_per_degree)), loaded, count, progress
+    )
 
 
 def show_hotspots(source: Source, check: Check) -> Points:

@@ -13,7 +13,6 @@ from napari_saliency.core.names import distinct
 from napari_saliency.core.types import Array
 from napari_saliency.regions.measure import LabelRegions, Regions
 from napari_saliency.regions.polygons import shape_outline
-from napari_saliency.viewer.common.placement import to_data
 from napari_saliency.viewer.common.source import FULL_PIXELS, Source
 
 NAME = "name"
@@ -28,7 +27,7 @@ def regions_in_view(layer: Layer, source: Source) -> Regions:
     plane, position = _view_of(layer, source)
     origin = position.copy()
     origin[plane] = 0
-    ends = to_data(source.layer, layer, [origin, *(origin + np.eye(layer.ndim)[plane])])
+    ends = source.locate(layer, [origin, *(origin + np.eye(layer.ndim)[plane])])
     start, *axes = ends[:, list(source.stack.picture_axes[:2])]
     matrix = np.vstack([np.column_stack([*(axes - start), start]), (0, 0, 1)])
     if np.linalg.matrix_rank(matrix[:2, :2]) < 2:

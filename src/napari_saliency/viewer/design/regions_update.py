@@ -15,6 +15,7 @@ from napari_saliency.viewer.common.styles import show_heatmap
 from napari_saliency.viewer.design.regions_layers import check_source, show_captions, show_hotspots
 from napari_saliency.viewer.design.side_by_side import ROLE, Pair
 from napari_saliency.viewer.saliency.saliency_layers import compute_saliency
+from napari_saliency.vision.geometry import Viewing
 from napari_saliency.vision.resample import resize
 
 
@@ -54,7 +55,9 @@ class Update:
         if last or sources[1:]:
             return update
         if source.stack.index_shape:
-            update.heatmap = compute_saliency(source, *settings, progress=progress).saliency
+            update.heatmap = compute_saliency(
+                source.seen(Viewing(settings[2])), *settings[:2], progress=progress
+            ).saliency
         else:
             update.heatmap = source.only_in_view(resize(checks[0].saliency, source.shape))
         return update

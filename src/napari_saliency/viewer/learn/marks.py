@@ -10,7 +10,7 @@ from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.limits import MAX_PIXELS, check_limit
 from napari_saliency.core.types import Array
 from napari_saliency.models.teach import DOES_NOT, MATTERS
-from napari_saliency.viewer.common.placement import placement, to_data
+from napari_saliency.viewer.common.placement import placement
 from napari_saliency.viewer.common.results import find_result, show_result
 from napari_saliency.viewer.common.source import Source
 
@@ -38,14 +38,14 @@ class Marks:
         places, labels = [np.empty((0, image.ndim))], [np.empty(0, int)]
         for layer in layers:
             coordinates, own_labels = _marked(layer)
-            own = to_data(image, layer, coordinates)
+            own = source.locate(layer, coordinates)
             lacking = max(image.ndim - layer.ndim, 0)
             own[:, :lacking] = source.position[:lacking]
             places.append(own)
             labels.append(own_labels)
         order = [*(axis for axis in range(image.ndim) if axis not in axes), *axes[:2]]
         sizes = (*source.stack.index_shape, *source.shape)
-        zoom = np.divide(sizes, np.take(image.data.shape, order))
+        zoom = np.divide(sizes, (*source.stack.index_shape, *source.stack.frame_shape))
         cells = np.floor((np.concatenate(places)[:, order] + 0.5) * zoom).astype(int)
         inside = ((cells >= 0) & (cells < sizes)).all(axis=1)
         return cls(source, cells[inside], np.concatenate(labels)[inside])
@@ -72,7 +72,7 @@ def painted_marks(source: Source) -> Labels:
     if source.is_lazy():
         shape[:], offset[:] = 1, source.position
         role, name = f"{role} {source.index}", f"{name} {list(source.index)}"
-    shape[plane], offset[plane] = source.shape, 0
+    shape[plane], offset[plane] = source.orientation.turn(source.shape), 0
     step[plane] = full[plane] / shape[plane]
     if (layer := find_result(source.viewer, image, role)) is None:
         where = placement(image, step, offset=offset)

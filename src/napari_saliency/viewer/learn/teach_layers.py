@@ -7,9 +7,9 @@ from napari.components import ViewerModel
 from napari.layers import Layer
 
 from napari_saliency.core.progress import Progress, silent, tracked
+from napari_saliency.io.axes import ChannelAxis
 from napari_saliency.models.svm import SvmModel
 from napari_saliency.models.teach import Teacher
-from napari_saliency.stacks.axes import ChannelAxis
 from napari_saliency.stacks.saliency import stack_saliency
 from napari_saliency.viewer.common.session import SESSION
 from napari_saliency.viewer.common.source import Layers, Source
@@ -118,9 +118,8 @@ class Course:
         else:
             # A stack is redrawn after every stroke, so only the frame in view is computed.
             values = stack_saliency(
-                source.stack,
+                source.stack.seen(source.viewing(self.settings[1])),
                 model,
-                source.viewing(self.settings[1]),
                 shape=source.shape,
                 lazy=bool(source.index),
                 ready=source.index,

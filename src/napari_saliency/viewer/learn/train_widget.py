@@ -135,8 +135,8 @@ class TrainWidget(TaskWidget):
         assert self.model is not None
         layers = self.viewer.layers
         chosen = next(filter(is_picture, [*layers.selection, *reversed(layers)]), None)
-        source = Source.of(self.viewer, chosen)
-        work = partial(compute_saliency, source, self.model, True, self.viewing.chosen, False)
+        source = Source.of(self.viewer, chosen, pixels_per_degree=self.viewing.chosen)
+        work = partial(compute_saliency, source, self.model, True, False)
         self.start(work, self._show_map, source.layers)
 
     def _show_map(self, result: SaliencyLayers) -> None:

@@ -10,10 +10,10 @@ from napari.layers import Layer
 from napari_saliency.cliques.result import CliqueResult
 from napari_saliency.core.progress import Progress, silent
 from napari_saliency.core.types import Array
+from napari_saliency.io.axes import ChannelAxis
+from napari_saliency.io.stack import Stack
 from napari_saliency.models.registry import load_model
 from napari_saliency.stacks.apply import frames_with_progress, gather_frames
-from napari_saliency.stacks.axes import ChannelAxis
-from napari_saliency.stacks.frame import Frame
 from napari_saliency.viewer.common.source import Layers, Source
 from napari_saliency.viewer.common.styles import OVERLAY, show_heatmap
 from napari_saliency.viewer.popout.clique_drawing import CliqueDrawing, PlacedClique
@@ -98,7 +98,7 @@ def compute_cliques(
     if parameters.get("radius"):
         parameters = {**parameters, "radius": parameters["radius"] / zoom}
 
-    def search(frame: Frame, progress: Progress) -> CliqueResult:
+    def search(frame: Stack, progress: Progress) -> CliqueResult:
         return find_cliques(
             frame.picture(source.shape, progress),
             **parameters,

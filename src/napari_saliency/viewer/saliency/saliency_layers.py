@@ -10,13 +10,12 @@ from napari.layers import Image
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.progress import Progress, silent
 from napari_saliency.core.types import Array
+from napari_saliency.io.axes import ChannelAxis
+from napari_saliency.io.stack import Stack
 from napari_saliency.models.base import Model
 from napari_saliency.models.registry import ModelLike, load_model
 from napari_saliency.models.svm import SvmModel
-from napari_saliency.stacks.axes import ChannelAxis
-from napari_saliency.stacks.frame import Frame
 from napari_saliency.stacks.saliency import stack_saliency
-from napari_saliency.stacks.tiles import needs_tiles
 from napari_saliency.viewer.common.results import remove_results
 from napari_saliency.viewer.common.source import Layers, Source
 from napari_saliency.viewer.common.styles import (
@@ -25,7 +24,8 @@ from napari_saliency.viewer.common.styles import (
     show_colour_bar,
     show_heatmap,
 )
-from napari_saliency.vision.geometry import Viewing
+from napari_saliency.vision.composite import Backdrop
+from napari_saliency.vision.geometry import ViewingLike
 
 _TERM_LIMITS = (-1.5, 1.5)
 """One scale for every contribution, from about a quarter to four times the density."""
@@ -37,9 +37,11 @@ def add_saliency(
     model: ModelLike = "fast",
     *,
     center_prior: bool = True,
+    viewing: ViewingLike = None,
     pixels_per_degree: float | None = None,
     contributions: bool = False,
     channel_axis: ChannelAxis = "auto",
+    backdrop: Backdrop = None,
 ) -> Image | list[Image]:
     """Lay a saliency heatmap over an image layer, or update the one that is there.
 
@@ -49,7 +51,7 @@ def add_saliency(
         A viewer, with or without a window.
     layer
         An image layer, or three grey ones as red, green and blue.
-    model, center_prior, pixels_per_degree
+    model, center_prior, viewing, pixels_per_degree, backdrop
         As for ``saliency_map``. The shape of a pixel comes from the layer's scale.
     contributions
         Whether to add a hidden layer for each channel or feature group of a trained
@@ -69,8 +71,15 @@ def add_saliency(
     >>> add_saliency(viewer, viewer.add_image(data.chelsea(), name="cat"), "center").name
     'cat: center (× mean)'
     """
-    source = Source.of(viewer, layer, channel_axis)
-    layers = compute_saliency(source, model, center_prior, pixels_per_degree, contributions).show()
+    source = Source.of(
+        viewer,
+        layer,
+        channel_axis,
+        viewing=viewing,
+        pixels_per_degree=pixels_per_degree,
+        backdrop=backdrop,
+    )
+    layers = compute_saliency(source, model, center_prior, contributions).show()
     return layers if contributions else layers[0]
 
 
@@ -108,20 +117,17 @@ def compute_saliency(
     source: Source,
     model: ModelLike,
     center_prior: bool = True,
-    pixels_per_degree: float | None = None,
     contributions: bool = False,
     progress: Progress = silent,
 ) -> SaliencyLayers:
     """Do the work of :func:`add_saliency`, touching no layer."""
     loaded = load_model(model, center_prior=center_prior)
-    viewing = loaded.viewing(source.viewing(pixels_per_degree))
     result = SaliencyLayers(source, loaded, None)
     if contributions:
-        result.terms = _contributions(source, loaded, viewing, progress)
+        result.terms = _contributions(source, loaded, progress)
     result.saliency = stack_saliency(
         source.stack,
         loaded,
-        viewing,
         shape=source.shape,
         lazy=source.is_lazy(),
         ready=source.index,
@@ -130,23 +136,19 @@ def compute_saliency(
     return result
 
 
-def _contributions(
-    source: Source, model: Model, viewing: Viewing, progress: Progress
-) -> dict[str, Any]:
+def _contributions(source: Source, model: Model, progress: Progress) -> dict[str, Any]:
     if not isinstance(model, SvmModel):
         raise SaliencyError(f"Only trained models have contributions, and {model.name} is not one.")
-    height, width = span = viewing.span(source.stack.frame_shape)
-    if needs_tiles(model, span):
+    span = model.viewing(source.stack.viewing).span(source.stack.frame_shape)
+    if max(span) > model.tile_degrees:
         raise SaliencyError(
             f"Contributions are shown for images of up to {model.tile_degrees:.0f} degrees, and "
             f"this one spans {max(span):.0f}. Crop it, or switch them off."
         )
     model.load(progress)
-    rows, columns = model.working_shape(source.stack.frame_shape, span)
-    seen = Viewing(columns / width, (height / rows) / (width / columns))
 
-    def terms(frame: Frame, progress: Progress) -> dict[str, Array]:
-        return model.contributions(frame.shrink((rows, columns), None, progress), seen, progress)
+    def terms(frame: Stack, progress: Progress) -> dict[str, Array]:
+        return model.contributions(frame, progress=progress)
 
     first = terms(source.frame, progress)
     sample = np.stack(list(first.values()))

@@ -6,9 +6,10 @@ from magicgui.widgets import CheckBox
 from napari.components import ViewerModel
 
 from napari_saliency.viewer.common.base import TaskWidget
-from napari_saliency.viewer.common.controls import LayerSwitch, PixelsPerDegree
+from napari_saliency.viewer.common.controls import LayerSwitch
 from napari_saliency.viewer.common.model_chooser import ModelChooser
 from napari_saliency.viewer.common.source_chooser import SourceChooser
+from napari_saliency.viewer.common.viewing import ViewingChoice
 from napari_saliency.viewer.saliency.saliency_layers import SaliencyLayers, compute_saliency
 
 _MEANINGS = {
@@ -30,7 +31,7 @@ class SaliencyWidget(TaskWidget):
         )
         self.image = SourceChooser(self)
         self.model = self.add(ModelChooser(self))
-        self.viewing = self.add(PixelsPerDegree())
+        self.viewing = self.add(ViewingChoice())
         self.center_prior = self.add(
             CheckBox(
                 text="Centre prior",
@@ -50,8 +51,8 @@ class SaliencyWidget(TaskWidget):
 
     def run(self) -> None:
         """Compute the heatmap of the chosen image."""
-        source = self.image.source()
-        settings = self.center_prior.value, self.viewing.chosen, self.contributions.value
+        source = self.image.source(self.viewing.chosen)
+        settings = self.center_prior.value, self.contributions.value
         self.start(
             partial(compute_saliency, source, self.model.model, *settings),
             self._finish,

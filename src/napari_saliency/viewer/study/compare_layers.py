@@ -14,14 +14,12 @@ from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.progress import Progress, silent
 from napari_saliency.core.types import Array, Shape
 from napari_saliency.gaze.stimulus import Stimulus
+from napari_saliency.io.axes import ChannelAxis
 from napari_saliency.models.base import Model
 from napari_saliency.models.registry import ModelLike, load_model
-from napari_saliency.stacks.axes import ChannelAxis
-from napari_saliency.stacks.tiles import frame_map
 from napari_saliency.study.at_fixations import saliency_at_fixations
 from napari_saliency.study.evaluation import evaluate, label_models
 from napari_saliency.study.results import Evaluation
-from napari_saliency.viewer.common.placement import to_data
 from napari_saliency.viewer.common.results import remove_results
 from napari_saliency.viewer.common.source import Layers, Source
 from napari_saliency.viewer.common.styles import OVERLAY, SIGNED, centred_limits, show_colour_bar
@@ -86,8 +84,10 @@ class Heatmap:
         source = Source.of(picture.viewer, layer, None)
         ends = np.tile(np.array(picture.position, float), (4, 1))
         square = np.array([(0, 0), (1, 0), (0, 1), (1, 1)])
-        ends[:, list(picture.stack.picture_axes[:2])] = square * picture.stack.frame_shape - 0.5
-        corners = to_data(source.layer, picture.layer, ends)[:, list(source.stack.picture_axes[:2])]
+        ends[:, list(picture.stack.picture_axes[:2])] = picture.orientation.stored_points(
+            square * picture.stack.frame_shape - 0.5, picture.stack.frame_shape
+        )
+        corners = source.locate(picture.layer, ends)[:, list(source.stack.picture_axes[:2])]
         shares = (corners + 0.5) / source.stack.frame_shape
         if (np.abs(shares - 0.5) > 0.51).any():
             raise SaliencyError(
@@ -175,7 +175,7 @@ def compare(
         else:
             (model := load_model(rival)).load(progress)
             viewing = source.viewing(gaze.pixels_per_degree)
-            maps[label] = frame_map(model, viewing, source.frame, progress)
+            maps[label] = model.coarse_map(source.frame, viewing, progress)
     # Scoring takes square pixels, so it gets as many of those over the same area.
     stretch = source.pixel_aspect**0.5
     square = max(1, round(source.shape[0] * stretch)), max(1, round(source.shape[1] / stretch))

@@ -19,10 +19,9 @@ from napari_saliency.core.types import Array
 from napari_saliency.gaze.density import density_map, on_image
 from napari_saliency.gaze.read import read_fixations, read_paired
 from napari_saliency.gaze.stimulus import Stimulus
-from napari_saliency.io.files import IMAGE_SUFFIXES
+from napari_saliency.io.axes import ChannelAxis
+from napari_saliency.io.kinds import IMAGE_SUFFIXES
 from napari_saliency.models.base import Model
-from napari_saliency.stacks.axes import ChannelAxis
-from napari_saliency.viewer.common.opened_files import opened
 from napari_saliency.viewer.common.results import find_result
 from napari_saliency.viewer.common.source import Layers, Source
 from napari_saliency.viewer.common.styles import HEATMAP, OVERLAY, show_colour_bar
@@ -82,12 +81,10 @@ def add_fixations(
 
 
 def stimulus_of(source: Source) -> Stimulus:
-    """Return the name and size by which a table knows a layer, without its pixels."""
-    if complaint := opened(source.layer).complaint:
-        raise SaliencyError(f"Fixations would land on the wrong pixels: {complaint}")
+    """Return the frame in view, under the name by which a table knows it."""
     file = Path(source.layer.source.path or "")
     name = file.name if file.suffix.lower() in IMAGE_SUFFIXES else source.layer.name
-    return Stimulus(name, np.broadcast_to(np.uint8(0), source.stack.frame_shape))
+    return Stimulus(name, source.frame)
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,12 +9,11 @@ from napari.layers import Image
 
 from napari_saliency.core.progress import Progress, silent, tracked
 from napari_saliency.core.types import Array
-from napari_saliency.stacks.axes import ChannelAxis
-from napari_saliency.stacks.frame import Frame
+from napari_saliency.io.axes import ChannelAxis
+from napari_saliency.io.stack import Stack
 from napari_saliency.viewer.common.source import Layers, Source
 from napari_saliency.viewer.common.styles import BLUE_YELLOW, OVERLAY, RED_GREEN
 from napari_saliency.vision.channels import CHANNELS, split_opponents
-from napari_saliency.vision.image import to_rgb
 from napari_saliency.vision.windows import cut
 
 CHANNEL_TITLES = dict(
@@ -72,8 +71,8 @@ def compute_channels(source: Source, progress: Progress = silent) -> ChannelLaye
     """Do the work of :func:`add_opponent_channels`, touching no layer."""
     levels = source.levels(progress)
 
-    def split(frame: Frame, progress: Progress) -> Array:
-        rgb = to_rgb(frame.picture(source.shape, progress), levels)
+    def split(frame: Stack, progress: Progress) -> Array:
+        rgb = frame.rgb(source.shape, levels, progress)
         result = np.empty((len(CHANNELS), *source.shape), np.float32)
         for rows in tracked(cut(slice(0, len(rgb)), _STRIP_ROWS), progress, "Splitting"):
             result[:, rows] = split_opponents(rgb[rows])

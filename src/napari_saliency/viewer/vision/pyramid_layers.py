@@ -10,13 +10,13 @@ from napari.layers import Image
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.progress import Progress, interruptibly, silent
 from napari_saliency.core.types import Array
-from napari_saliency.stacks.axes import ChannelAxis
-from napari_saliency.stacks.frame import Frame
+from napari_saliency.io.axes import ChannelAxis
+from napari_saliency.io.stack import Stack
 from napari_saliency.viewer.common.placement import Slider
 from napari_saliency.viewer.common.results import remove_results
 from napari_saliency.viewer.common.source import Layers, Source
 from napari_saliency.viewer.common.styles import OVERLAY, centred_limits
-from napari_saliency.vision.channels import CHANNELS, Channel, opponent_channels
+from napari_saliency.vision.channels import CHANNELS, Channel, split_opponents
 from napari_saliency.vision.pyramid import ORIENTATIONS, SCALES, Pyramid, steerable_pyramid
 
 LEVELS = (*(f"scale {scale + 1}" for scale in range(SCALES)), "low-pass")
@@ -128,11 +128,9 @@ def compute_pyramid(
     viewing = source.viewing(pixels_per_degree, reduced=True)
     black_and_white = source.levels(progress)
 
-    def decompose(frame: Frame, progress: Progress) -> Pyramid:
-        picture = frame.picture(source.shape, progress)
-        planes = interruptibly(
-            lambda: opponent_channels(picture, black_and_white), progress, "Filtering"
-        )
+    def decompose(frame: Stack, progress: Progress) -> Pyramid:
+        rgb = frame.rgb(source.shape, black_and_white, progress)
+        planes = interruptibly(lambda: split_opponents(rgb), progress, "Filtering")
         plane = planes[CHANNELS.index(channel)]
         progress(0, 0, "Filtering")
         return steerable_pyramid(

@@ -1,21 +1,25 @@
-"""A model's map of a frame of any size: in one piece, or from overlapping tiles."""
+"""A model's response to a frame that is too large for one piece, from overlapping tiles."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise, product
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from napari_saliency.core.limits import MAX_PIXELS, check_limit
-from napari_saliency.core.progress import Progress, heartbeat, silent
+from napari_saliency.core.progress import Progress, heartbeat
 from napari_saliency.core.types import Array, Shape
-from napari_saliency.models.base import Model
-from napari_saliency.stacks.frame import Frame
-from napari_saliency.vision.geometry import Span, Viewing
-from napari_saliency.vision.image import Levels, adapt, adaptation_levels, measure_levels
+from napari_saliency.io.stack import Stack
+from napari_saliency.vision.composite import as_rgb
+from napari_saliency.vision.geometry import Span
+from napari_saliency.vision.levels import adapt, adaptation_levels, measure_levels
 from napari_saliency.vision.resample import resize
 from napari_saliency.vision.windows import Window
+
+if TYPE_CHECKING:
+    from napari_saliency.models.base import Model
 
 HELD_BYTES = 400 * 2**20
 """A working image up to this size is kept in memory; a larger one is read again for each tile."""
@@ -24,18 +28,11 @@ RESPONSE_PIXELS = 2**26
 """The most values that the blended response holds; a finer one is averaged down to this."""
 
 
-def needs_tiles(model: Model, span: Span) -> bool:
-    """Say whether an image of ``span`` degrees is too large for the model to take at once."""
-    return max(span) > model.tile_degrees
-
-
-def frame_map(model: Model, viewing: Viewing, frame: Frame, progress: Progress = silent) -> Array:
-    """Return the map of one frame at the model's own resolution."""
-    span = model.viewing(viewing).span(frame.shape)
-    working = model.working_shape(frame.shape, span)
-    if needs_tiles(model, span):
-        return model.finish(_tiled_response(model, frame, working, span, progress))
-    return model.finish(model.respond(adapt(frame.shrink(working, None, progress)), span, progress))
+def working_image(model: "Model", frame: Stack, shape: Shape, progress: Progress) -> Array:
+    """Return a whole frame as ``model.respond`` takes it."""
+    if model.intensity_range is None:
+        return frame.working(shape, progress)
+    return adapt(frame.channels(shape, progress=progress), model.intensity_range)
 
 
 @dataclass(frozen=True)
@@ -66,7 +63,7 @@ class _Tile:
         return slice(start, stop), (past(self.core.start) - past(self.core.stop)).astype(np.float32)
 
 
-def _split(model: Model, size: int, degrees: float) -> list[_Tile]:
+def _split(model: "Model", size: int, degrees: float) -> list[_Tile]:
     """Cut one axis into equal tiles."""
     multiple = model.pixel_multiple
     margin = math.ceil(model.margin_degrees * size / degrees / multiple) * multiple
@@ -81,9 +78,9 @@ def _split(model: Model, size: int, degrees: float) -> list[_Tile]:
     ]
 
 
-def _tiled_response(
-    model: Model, frame: Frame, working: Shape, span: Span, progress: Progress
-) -> Array:
+def respond(model: "Model", frame: Stack, span: Span, progress: Progress) -> Array:
+    """Return the response to a frame of ``span`` degrees, blended from that to each tile."""
+    working = model.working_shape(frame.frame_shape, span)
     check_limit(
         f"Seen across {max(span):,.0f} degrees, the image",
         math.prod(working),
@@ -92,12 +89,12 @@ def _tiled_response(
         "Check the pixels per degree.",
     )
     tiles = list(product(*(_split(model, *axis) for axis in zip(working, span, strict=True))))
-    read, levels = _reader(frame, working, [(r.core, c.core) for r, c in tiles], progress)
+    read = _reader(model, frame, working, [(r.core, c.core) for r, c in tiles], progress)
     blended = None
     for done, (row, column) in enumerate(tiles):
         progress(done, len(tiles), "Tiles")
         still_on_tile = heartbeat(progress, done, len(tiles), "Tiles")
-        rgb = adapt(read((row.outer, column.outer), still_on_tile), levels)
+        rgb = read((row.outer, column.outer), still_on_tile)
         degrees = span[0] * rgb.shape[0] / working[0], span[1] * rgb.shape[1] / working[1]
         response = model.respond(rgb, degrees, still_on_tile)
         if blended is None:
@@ -114,15 +111,22 @@ def _tiled_response(
 
 
 def _reader(
-    frame: Frame, working: Shape, cover: list[Window], progress: Progress
-) -> tuple[Callable[[Window, Progress], Array], Levels]:
-    """Return a reader of the working image, and the black and white of all of it."""
-    if math.prod(working) * 3 * frame.planes[0].float_type.itemsize <= HELD_BYTES:
-        held = frame.shrink(working, None, progress)
-        return lambda window, _: held[window], adaptation_levels(held)
+    model: "Model", frame: Stack, working: Shape, cover: list[Window], progress: Progress
+) -> Callable[[Window, Progress], Array]:
+    """Return a reader of tiles of the working image, all with one black and white."""
+
+    def read(window: Window, progress: Progress) -> Array:
+        return frame.channels(working, window, progress=progress)
+
+    if model.intensity_range is not None:
+        return lambda window, report: adapt(read(window, report), model.intensity_range)
+    if math.prod(working) * 3 * np.result_type(frame.dtype, np.float32).itemsize <= HELD_BYTES:
+        held = frame.shrink(working, progress)
+        levels = adaptation_levels(held)
+        return lambda window, _: adapt(held[window], levels)
     extremes: list[float] = []
     for done, window in enumerate(cover):
-        part = frame.shrink(working, window, heartbeat(progress, done, len(cover), "Reading"))
-        extremes += adaptation_levels(part)
+        part = read(window, heartbeat(progress, done, len(cover), "Reading"))
+        extremes += adaptation_levels(as_rgb(part))
     levels = measure_levels(np.array(extremes))
-    return lambda window, report: frame.shrink(working, window, report), levels
+    return lambda window, report: adapt(as_rgb(read(window, report)), levels)

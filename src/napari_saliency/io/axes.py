@@ -17,7 +17,7 @@ def find_channel_axis(shape: tuple[int, ...], channel_axis: ChannelAxis = "auto"
     Raises
     ------
     SaliencyError
-        If the shape can be read in two ways, or the axis given cannot be colour.
+        If the shape can be read in two ways, or lacks the axis given.
 
     Examples
     --------
@@ -34,11 +34,6 @@ def find_channel_axis(shape: tuple[int, ...], channel_axis: ChannelAxis = "auto"
         return None
     if len(shape) < 3 or channel_axis not in range(-len(shape), len(shape)):
         raise SaliencyError(f"The shape {shape} has no colour axis {channel_axis!r}.")
-    if shape[channel_axis] not in _COLOUR_SIZES:
-        raise SaliencyError(
-            f"Axis {channel_axis} of the shape {shape} has {shape[channel_axis]} channels, but "
-            "colour has 3 (RGB) or 4 (RGBA). Choose three, or take each as a grey frame."
-        )
     return channel_axis % len(shape)
 
 
@@ -50,8 +45,8 @@ def _infer(shape: tuple[int, ...]) -> int | None:
     if shape[-1] < _NARROWEST_PICTURE <= min(shape[-3:-1]):
         raise SaliencyError(
             f"The shape {shape} is ambiguous: its last axis may be {shape[-1]} channels, or the "
-            "width of very narrow frames. Choose three channels as RGB, or move them to the "
-            "front; for narrow frames give channel_axis=None."
+            "width of very narrow frames. Give channel_axis=-1 for channels, or "
+            "channel_axis=None for frames."
         )
     for axis, size in enumerate(shape[:-2]):
         if size in (3, 4):

@@ -1,0 +1,116 @@
+"""Reading a picture that may be far larger than memory, a block at a time."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from napari_saliency.core.progress import Progress, tracked
+from napari_saliency.core.types import Array, Shape
+from napari_saliency.vision.missing import masked_as_nan, missing_pixels
+from napari_saliency.vision.windows import Part, Window, cut
+
+BLOCK_PIXELS = 2048**2
+"""How many pixels are converted to floating point at once."""
+
+_BLOCKS_A_READ = 8
+"""A chunk of more blocks than this is read in parts, though each part decodes it again."""
+
+Blocks = Iterable[tuple[Window, Array]]
+"""``(rows, columns, channels)`` parts of a picture, each with its place."""
+
+
+@dataclass(frozen=True)
+class RawArray:
+    """Uncompressed values in a file.
+
+    Each slice maps the file anew, because pages of a lasting map would count as memory in use.
+    """
+
+    path: Path
+    offset: int
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    order: Literal["C", "F"] = "C"
+
+    def __getitem__(self, key: Any) -> Array:
+        mapped = np.memmap(self.path, self.dtype, "r", self.offset, self.shape, self.order)
+        return np.array(mapped[key], self.dtype.newbyteorder("="))
+
+
+class _LazyView:
+    """What :func:`view` gives for an array that slicing would read."""
+
+    def __init__(self, array: Any, axes: tuple[int, ...], index: tuple[int, ...]) -> None:
+        self._array, self._axes, self._index = array, axes, index
+        self.shape, self.dtype = tuple(array.shape[axis] for axis in axes), array.dtype
+        chunks = getattr(array, "chunksize", None) or getattr(array, "chunks", None)
+        self.chunks = chunks and tuple(chunks[axis] for axis in axes)
+
+    def __getitem__(self, window: Window) -> Array:
+        part = self._array[_key(len(self._array.shape), self._axes, self._index, window)]
+        # Only compute() keeps the mask of a dask array.
+        part = part.compute() if hasattr(part, "compute") else np.asanyarray(part)
+        return part.transpose(np.argsort(np.argsort(self._axes)))
+
+
+def view(array: Any, axes: tuple[int, ...], index: tuple[int, ...]) -> Any:
+    """Return one picture of an array of any kind, without reading it.
+
+    ``axes`` are the array's rows, columns and, if it has them, channels; the view has them in
+    that order. ``index`` is the position along the other axes.
+    """
+    lazy = _LazyView(array, axes, index)
+    return lazy[slice(None), slice(None)] if isinstance(array, np.ndarray) else lazy
+
+
+def _key(ndim: int, axes: tuple[int, ...], index: tuple[int, ...], window: Window) -> tuple:
+    spans, places = dict(zip(axes, (*window, slice(None)), strict=False)), iter(index)
+    return tuple(spans.get(axis) or next(places) for axis in range(ndim))
+
+
+def read_blocks(picture: Any, window: Window, progress: Progress) -> Iterator[tuple[Window, Array]]:
+    """Read a window of a :func:`view` in whole chunks, and hand them on in strips."""
+    cuts = [cut(part, step) for part, step in zip(window, _read_shape(picture), strict=True)]
+    reads = list(product(*cuts))
+    for rows, columns in tracked(reads, progress, "Reading") if reads[1:] else reads:
+        block = np.atleast_3d(masked_as_nan(picture[rows, columns]))
+        height = max(1, BLOCK_PIXELS // block.shape[1])
+        for top in range(0, len(block), height):
+            strip = block[top : top + height]
+            yield (slice(rows.start + top, rows.start + top + len(strip)), columns), strip
+
+
+def _read_shape(picture: Any) -> Shape:
+    """Return about one block's rows and columns in whole chunks, so that each is decoded once."""
+    if picture.shape[0] * picture.shape[1] <= BLOCK_PIXELS:
+        return picture.shape[0], picture.shape[1]
+    rows, columns = (getattr(picture, "chunks", None) or (1, 1))[:2]
+    most = _BLOCKS_A_READ * BLOCK_PIXELS
+    columns = min(columns, most)
+    columns *= max(1, math.isqrt(BLOCK_PIXELS) // columns)
+    rows *= max(1, BLOCK_PIXELS // (rows * columns))
+    return min(rows, max(1, most // columns)), columns
+
+
+def resize_blocks(blocks: Blocks, source: Shape, shape: Shape, window: Window) -> Array:
+    """Return a ``window`` of what ``resize_known`` makes of the picture that ``blocks`` are of."""
+    size = [part.stop - part.start for part in window]
+    total: Any = None
+    known = np.zeros((*size, 1), np.float32)
+    for held, pixels in blocks:
+        part, missing = Part(source, held, shape, window), missing_pixels(pixels)
+        resized = part.resize(pixels if missing is None else np.where(missing, 0, pixels))
+        if total is None:
+            total = np.zeros((*size, pixels.shape[2]), resized.dtype)
+        total[part.place] += resized
+        known[part.place] += (
+            part.coverage()[..., None] if missing is None else part.resize(~missing)
+        )
+    with np.errstate(invalid="ignore"):
+        total /= known
+    return total

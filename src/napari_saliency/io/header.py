@@ -1,0 +1,67 @@
+"""What a file says about its picture before it is decoded: size, pixel shape and orientation."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from napari_saliency.core.types import Array, Shape
+
+ORIENTATION_TAG = 274
+
+
+class Orientation(NamedTuple):
+    """How stored pixels are turned upright: first transposed, then mirrored."""
+
+    sideways: bool = False
+    flip_rows: bool = False
+    flip_columns: bool = False
+
+    @classmethod
+    def of(cls, tag: object) -> "Orientation":
+        """Return the meaning of an EXIF or TIFF orientation, 1 to 8."""
+        return cls(tag in (5, 6, 7, 8), tag in (3, 4, 7, 8), tag in (2, 3, 6, 7))
+
+    def upright(self, pixels: Array, rows: int = 0, columns: int = 1) -> Array:
+        """Turn stored pixels upright, on the axes ``rows`` and ``columns``."""
+        pixels = pixels.swapaxes(rows, columns) if self.sideways else pixels
+        return np.ascontiguousarray(self._mirror(pixels, rows, columns))
+
+    def stored(self, values: Array) -> Array:
+        """Undo :meth:`upright` on the last two axes."""
+        values = self._mirror(values, -2, -1)
+        return values.swapaxes(-2, -1) if self.sideways else values
+
+    def turn(self, pair: tuple) -> tuple:
+        """Exchange what is said of rows and of columns, if the picture lies sideways."""
+        return pair[::-1] if self.sideways else pair
+
+    def upright_points(self, points: ArrayLike, shape: Shape) -> Array:
+        """Return where ``(..., 2)`` stored pixels lie in the upright picture of ``shape``."""
+        points = np.asarray(points, float)
+        return self._mirror_points(points[..., ::-1] if self.sideways else points, shape)
+
+    def stored_points(self, points: ArrayLike, shape: Shape) -> Array:
+        """Undo :meth:`upright_points`."""
+        mirrored = self._mirror_points(np.asarray(points, float), shape)
+        return mirrored[..., ::-1] if self.sideways else mirrored
+
+    def _mirror(self, pixels: Array, rows: int, columns: int) -> Array:
+        axes = [rows] * self.flip_rows + [columns] * self.flip_columns
+        return np.flip(pixels, tuple(axes)) if axes else pixels
+
+    def _mirror_points(self, points: Array, shape: Shape) -> Array:
+        return np.where([self.flip_rows, self.flip_columns], np.subtract(shape, 1) - points, points)
+
+
+UPRIGHT = Orientation()
+
+
+class Header(NamedTuple):
+    """A file's picture, as it is once upright."""
+
+    shape: Shape
+    pixel_aspect: float = 1.0
+    orientation: Orientation = UPRIGHT
+    needs_conversion: bool = False
+    """Whether its values are not grey, RGB or RGBA as they stand: inks, say, or four stains."""

@@ -1,0 +1,202 @@
+"""Opening napari's image layers. They are known by their attributes, so napari is not imported."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from napari_saliency.core.errors import SaliencyError
+from napari_saliency.io.axes import ChannelAxis
+from napari_saliency.io.files import open_file, read_header
+from napari_saliency.io.header import UPRIGHT, Orientation
+from napari_saliency.io.kinds import reading
+from napari_saliency.io.multiscale import Multiscale
+from napari_saliency.io.stack import Stack
+from napari_saliency.vision.geometry import Viewing
+
+Image: TypeAlias = Any
+"""A napari image layer."""
+
+_COLOUR_LABELS = {"c", "ch", "channel", "channels", "color", "colour", "rgb", "rgba"}
+_FRAME_LABELS = {"t", "time", "frame", "frames", "z", "depth", "slice", "plane", "y", "x"}
+
+
+class _FileFacts(NamedTuple):
+    """What napari's reader leaves out of the ``data`` that it takes from a file."""
+
+    data: Any
+    pixel_aspect: float = 1.0
+    orientation: Orientation = UPRIGHT
+    picture: Stack | None = None
+    """The picture as we read it, where napari draws it turned or in false colours."""
+
+
+_FILE_FACTS: WeakKeyDictionary[Image, _FileFacts] = WeakKeyDictionary()
+
+
+def is_layers(image: Any) -> bool:
+    """Say whether ``image`` is a napari layer, or a list that holds one."""
+    items = image if isinstance(image, list | tuple) else [image]
+    return any(hasattr(item, "data_to_world") for item in items)
+
+
+def open_layers(
+    layers: Image | Sequence[Image | None],
+    channel_axis: ChannelAxis = "auto",
+    order: Sequence[int] | None = None,
+) -> tuple[Stack, Orientation]:
+    """Open one image layer, or several grey ones as the channels of one picture.
+
+    Parameters
+    ----------
+    layers
+        Of several, the first three are red, green and blue, and None is black.
+    channel_axis
+        The channels' axis in a layer that napari shows as grey, or None if it has none.
+        ``"auto"`` goes by the axis labels, and refuses a layer that may be either.
+    order
+        The layer's axes as a viewer has them: pictures lie along the last two.
+
+    Returns
+    -------
+    stack, orientation
+        The pictures, and how they were turned upright from the layer's data.
+    """
+    several = isinstance(layers, Sequence)
+    present = [one for one in (layers if several else [layers]) if one is not None]
+    if not present or not all(hasattr(one, "rgb") for one in present):
+        raise SaliencyError("Choose an image layer. File > Open Sample has some to try.")
+    layer: Image = getattr(present[0], "__wrapped__", present[0])
+    facts = _FileFacts(None) if several else _file_facts(layer)
+    colour = layer.ndim if several else colour_axis(layer, channel_axis)
+    plane = [axis for axis in order or range(layer.ndim) if axis != colour][-2:]
+    if facts.orientation != UPRIGHT:
+        plane = list(facts.orientation.turn((0, 1)))
+    aspect = pixel_aspect(layer, plane)
+    if aspect == 1:  # napari's reader gives every file square pixels.
+        own = list(facts.orientation.turn((layer.ndim - 2, layer.ndim - 1)))
+        aspect = facts.pixel_aspect ** ((plane == own) - (plane == own[::-1]))
+    if facts.picture is None:
+        data = merge_channels(layers) if several else layer.data
+        stack = Stack.of(data, colour, [a - (colour is not None and a > colour) for a in plane])
+        stack = replace(stack, has_alpha=stack.has_alpha and bool(layer.rgb))
+    else:
+        rows, columns = facts.orientation.turn(tuple(plane))
+        stack = replace(facts.picture, plane=(rows, columns))
+    file = Path(layer.source.path) if layer.source.path else None
+    return replace(stack, viewing=Viewing(pixel_aspect=aspect), file=file), facts.orientation
+
+
+def _file_facts(layer: Image) -> _FileFacts:
+    """Check a layer against its file, once for each array that it holds."""
+    if layer not in _FILE_FACTS or _FILE_FACTS[layer].data is not layer.data:
+        _FILE_FACTS[layer] = _FileFacts(layer.data)
+        if layer.source.path and isinstance(layer.data, np.ndarray):
+            # A file that has gone, or that only napari can read, has nothing to add.
+            with suppress(SaliencyError):
+                _FILE_FACTS[layer] = _read_facts(layer, Path(layer.source.path))
+    return _FILE_FACTS[layer]
+
+
+def _read_facts(layer: Image, path: Path) -> _FileFacts:
+    from imageio.v3 import imread  # What napari reads files with.
+
+    header, data = read_header(path), layer.data
+    stored_shape = header.orientation.turn(header.shape)
+    if layer.ndim == 2 and (header.needs_conversion or header.orientation != UPRIGHT):
+        with reading(path):
+            if data.shape[:2] == stored_shape and np.array_equal(imread(path), data):
+                return _FileFacts(data, header.pixel_aspect, header.orientation, open_file(path))
+    is_as_stored = header.orientation == UPRIGHT and data.shape[: layer.ndim][-2:] == stored_shape
+    return _FileFacts(data, header.pixel_aspect if is_as_stored else 1.0)
+
+
+def doubtful_axes(layer: Image) -> list[int]:
+    """Return the axes that may be colour or frames, with nothing in the layer to say which."""
+    if layer.rgb or layer.ndim < 3 or _labelled_colour(layer) is not None:
+        return []
+    return [axis for axis, label in _short_axes(layer).items() if label not in _FRAME_LABELS]
+
+
+def colour_axis(layer: Image, channel_axis: ChannelAxis = "auto") -> int | None:
+    """Return the axis of a layer's data that holds colour, or None."""
+    shape = tuple(layer.data.shape)
+    if layer.rgb:
+        return layer.ndim
+    if channel_axis != "auto":
+        if channel_axis is not None and not (
+            len(shape) > 2 and -len(shape) <= channel_axis < len(shape)
+        ):
+            raise SaliencyError(f"{layer.name} has no colour axis {channel_axis}: it is {shape}.")
+        return None if channel_axis is None else channel_axis % len(shape)
+    for axis in doubtful_axes(layer):
+        raise SaliencyError(
+            f"{layer.name} is ambiguous: axis {axis} of its shape {shape} may be colour or "
+            f"{shape[axis]} frames. Choose under Colour, or in a script give "
+            f"channel_axis={axis} for colour or channel_axis=None for frames."
+        )
+    return _labelled_colour(layer)
+
+
+def merge_channels(layers: Sequence[Image | None]) -> Any:
+    """Return the data of grey layers with a last axis of channels."""
+    present = [layer for layer in layers if layer is not None]
+    first = present[0]
+    for layer in present:
+        if layer.rgb:
+            raise SaliencyError(f"{layer.name} is in colour already; a channel must be grey.")
+        same_shape = np.array_equal(layer.level_shapes, first.level_shapes)
+        if not (same_shape and np.allclose(_corners(layer), _corners(first))):
+            raise SaliencyError(
+                f"{layer.name} and {first.name} differ in shape or position, "
+                "so they are not channels of one picture."
+            )
+    if not first.multiscale:
+        return _stack_last([layer and layer.data for layer in layers], first.data)
+    return Multiscale(
+        _stack_last([layer and layer.data[level] for layer in layers], like)
+        for level, like in enumerate(first.data)
+    )
+
+
+def pixel_aspect(layer: Image, plane: Sequence[int]) -> float:
+    """Return a pixel's height over its width, where ``plane`` names the rows and columns."""
+    origin, *ends = _corners(layer)
+    height, width = (
+        float(np.linalg.norm(ends[axis] - origin)) * layer.units[axis] for axis in plane
+    )
+    # A kymograph's seconds and micrometres have no ratio.
+    if not height.is_compatible_with(width):
+        return 1.0
+    return round(float((height / width).to("").magnitude), 9)
+
+
+def _corners(layer: Image) -> list[np.ndarray]:
+    """Return where the first pixel lies in the world, and its neighbour along each axis."""
+    return [np.array(layer.data_to_world(end)) for end in np.eye(layer.ndim + 1, layer.ndim, -1)]
+
+
+def _short_axes(layer: Image) -> dict[int, str]:
+    axes = enumerate(zip(layer.data.shape, layer.axis_labels, strict=False))
+    return {axis: label.lower() for axis, (size, label) in axes if size in (3, 4)}
+
+
+def _labelled_colour(layer: Image) -> int | None:
+    labels = _short_axes(layer)
+    return next((axis for axis, label in labels.items() if label in _COLOUR_LABELS), None)
+
+
+def _stack_last(arrays: Sequence[Any], like: Any) -> Any:
+    if all(array is None or isinstance(array, np.ndarray) for array in arrays):
+        return np.stack([np.zeros_like(like) if a is None else a for a in arrays], axis=-1)
+    import dask.array as da
+
+    def lazily(array: Any) -> Any:
+        return da.asarray(array) if hasattr(array, "dask") else da.from_array(array, name=False)
+
+    black = da.zeros_like(lazily(like))
+    return da.stack([black if array is None else lazily(array) for array in arrays], axis=-1)

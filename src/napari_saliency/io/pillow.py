@@ -1,0 +1,109 @@
+"""The formats that Pillow decodes: JPEG, PNG, WebP, GIF and the like."""
+
+import io
+import threading
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageSequence
+
+from napari_saliency.core.errors import SaliencyError
+from napari_saliency.core.limits import MAX_PIXELS, check_limit
+from napari_saliency.core.types import Array
+from napari_saliency.io.header import ORIENTATION_TAG, Header, Orientation
+from napari_saliency.io.stack import Stack
+
+_PLAIN_MODES = ("1", "L", "I", "I;16", "I;16B", "F", "RGB", "RGBA")
+_PNG_DEPTH_BYTE = 24
+_FIRST_PICTURE_ONLY = ("MPO", "PSD")
+"""The further pictures in these formats are previews, depth maps or layers, and no frames."""
+_NOT_DECODED = ("EPS", "HDF5", "MPEG", "WMF")
+"""Pillow knows these, but hands them to another program, such as Ghostscript, or to none."""
+_LIMIT_LOCK = threading.Lock()
+
+
+def pillow_header(path: Path) -> Header:
+    """Read a file's header."""
+    with _open(path) as picture:
+        orientation = _orientation(picture)
+        shape = orientation.turn((picture.height, picture.width))
+        return Header(shape, 1.0, orientation, picture.mode == "CMYK")
+
+
+def open_with_pillow(path: Path) -> Stack:
+    """Decode a picture or an animation."""
+    with _open(path) as picture:
+        area, advice = picture.width * picture.height, "Save it as tiled TIFF or zarr."
+        check_limit("it", area, MAX_PIXELS, "pixels", advice)
+        count = 1 if picture.format in _FIRST_PICTURE_ONLY else getattr(picture, "n_frames", 1)
+        check_limit("it", count * area, MAX_PIXELS, "pixels in all its frames", advice)
+        orientation = _orientation(picture)
+        if count > 1:
+            # The frames of one animation may differ in mode.
+            frames = np.stack([_pixels(frame, "RGBA") for frame in ImageSequence.Iterator(picture)])
+            stack = Stack.with_axes([orientation.upright(frames, 1, 2)], "tyxs", has_alpha=True)
+            return replace(stack, is_animation=True)
+        pixels = _deep_png(path) if picture.format == "PNG" else None
+        return Stack.of(orientation.upright(_pixels(picture) if pixels is None else pixels))
+
+
+def pillow_pixels(picture: Image.Image) -> Array:
+    """Return a Pillow image as upright grey, RGB or RGBA."""
+    return _orientation(picture).upright(_pixels(picture))
+
+
+def palette_indices(path: Path) -> Array | None:
+    """Return the upright indices of a picture with a palette, or None for any other."""
+    with _open(path) as picture:
+        return _orientation(picture).upright(np.asarray(picture)) if picture.mode == "P" else None
+
+
+def inks_to_rgb(inks: Array, profile: bytes | None) -> Array:
+    """Convert ``(H, W, 4)`` uint8 CMYK, through its ICC profile if it has one."""
+    picture = Image.frombytes("CMYK", inks.shape[1::-1], inks.tobytes())
+    picture.info["icc_profile"] = profile
+    return _pixels(picture)
+
+
+def _open(path: Path) -> Image.Image:
+    """Open a file under our pixel limit, which is above the one that Pillow keeps in a global."""
+    with _LIMIT_LOCK:
+        saved, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        try:
+            picture = Image.open(path)
+        finally:
+            Image.MAX_IMAGE_PIXELS = saved
+    if picture.format in _NOT_DECODED:
+        picture.close()
+        raise SaliencyError(f"{picture.format} is not supported. Save it as PNG or TIFF.")
+    return picture
+
+
+def _orientation(picture: Image.Image) -> Orientation:
+    # Pillow turns a TIFF itself. PNG's own getexif would decode the pixels first.
+    tag = 1 if picture.format == "TIFF" else Image.Image.getexif(picture).get(ORIENTATION_TAG)
+    return Orientation.of(tag)
+
+
+def _pixels(picture: Image.Image, mode: str | None = None) -> Array:
+    if picture.mode == "CMYK" and picture.info.get("icc_profile"):
+        from PIL import ImageCms
+
+        inks, screen = io.BytesIO(picture.info["icc_profile"]), ImageCms.createProfile("sRGB")
+        picture = ImageCms.profileToProfile(picture, inks, screen, outputMode="RGB") or picture
+    if picture.has_transparency_data:
+        mode = "RGBA"
+    mode = mode or (picture.mode if picture.mode in _PLAIN_MODES else "RGB")
+    return np.asarray(picture if picture.mode == mode else picture.convert(mode))
+
+
+def _deep_png(path: Path) -> Array | None:
+    """Decode a 16-bit PNG, whose colours Pillow would cut to 8 bits; return None for others."""
+    with path.open("rb") as file:
+        if file.read(_PNG_DEPTH_BYTE + 1)[-1] != 16:
+            return None
+    from imagecodecs import png_decode
+
+    pixels = png_decode(path.read_bytes())
+    return pixels[..., [0, 0, 0, 1]] if pixels.shape[2:] == (2,) else pixels
