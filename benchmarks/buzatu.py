@@ -5,6 +5,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+from napari_saliency.vision.image import prepare
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
@@ -18,7 +19,6 @@ from napari_saliency.models.scoring import density
 from napari_saliency.study.metrics import PAPER_AUC, GroundTruth
 from napari_saliency.vision.channels import CHANNELS
 from napari_saliency.vision.csf import PEAK_SENSITIVITY
-from napari_saliency.vision.image import prepare
 from napari_saliency.vision.pyramid import decompose
 from napari_saliency.vision.smoothing import blur
 

@@ -63,7 +63,7 @@ def test_a_huge_file_is_refused_unread(path):
 
 
 def test_an_unknown_name_lists_the_models():
-    with pytest.raises(ns.SaliencyError, match="fast, .*buzatu"):
+    with pytest.raises(ns.SaliencyError, match=r"fast, .*buzatu"):
         ns.load_model("fats")
 
 

@@ -5,6 +5,7 @@ Run them with a display: ``xvfb-run -a pytest``.
 
 import gc
 
+import npe2
 import numpy as np
 import pytest
 from napari.components import ViewerModel
@@ -13,7 +14,8 @@ from napari.utils.notifications import notification_manager
 
 @pytest.fixture
 def model_viewer():
-    """A viewer without a window."""
+    """A viewer without a window, which knows the installed readers."""
+    npe2.PluginManager.instance().discover()
     return ViewerModel()
 
 

@@ -1,5 +1,6 @@
 """Files that napari's reader leaves turned, in false colours or with square pixels."""
 
+import npe2
 import numpy as np
 import pandas as pd
 import pytest
@@ -64,10 +65,7 @@ def test_a_tiffs_tall_pixels_count_although_napari_draws_them_square(model_viewe
 
 
 def test_installing_the_plugin_leaves_naparis_own_files_to_napari(model_viewer, tmp_path):
-    import npe2
-
     plugins = npe2.PluginManager.instance()
-    plugins.discover()
     ours, theirs = (
         {p for reader in plugins[name].contributions.readers for p in reader.filename_patterns}
         for name in ("napari-saliency", "napari")
