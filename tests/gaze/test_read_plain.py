@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from napari_saliency import Cancelled, SaliencyError, read_fixations
-from napari_saliency.gaze import sheets
+from napari_saliency.io.tables import text as table_text
 
 HEADER = "image,subject,x,y,duration_ms\n"
 BODY = "café,01,1234.5,272.7,1116\n007,NA,-12.25,40,250\n"
@@ -54,14 +54,18 @@ MESSY = {
 }
 
 
+def first_five(table):
+    return table.iloc[:, :5].to_dict("list")
+
+
 @pytest.mark.parametrize("text", MESSY.values(), ids=MESSY)
 def test_messy_files_equal_the_clean_one(write, text):
-    assert read_fixations(write(text)).to_dict("list") == EXPECTED
+    assert first_five(read_fixations(write(text))) == EXPECTED
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_encodings(write, encoding):
-    assert read_fixations(write(GERMAN, "looks.xls", encoding)).to_dict("list") == EXPECTED
+    assert first_five(read_fixations(write(GERMAN, "looks.xls", encoding))) == EXPECTED
 
 
 @given(
@@ -80,7 +84,7 @@ def test_workbook_sheets(tmp_path):
     with pd.ExcelWriter(path) as book:
         pd.DataFrame({"notes": ["pilot"]}).to_excel(book, sheet_name="About")
         table.to_excel(book, sheet_name="Raw", startrow=3, startcol=1, index=False)
-    assert read_fixations(path).to_dict("list") == EXPECTED
+    assert first_five(read_fixations(path)) == EXPECTED
     with pd.ExcelWriter(path, mode="a") as book:
         table[:1].to_excel(book, sheet_name="Kept")
     with pytest.raises(SaliencyError, match="'Raw', 'Kept' all hold such a table"):
@@ -93,7 +97,7 @@ def test_named_columns(write):
     with pytest.raises(SaliencyError, match="Name the columns, from 'Bild', 'Vp', 'links'"):
         read_fixations(path)
     names = {"image": "Bild", "subject": "vp", "x": "links", "y": "oben", "duration_ms": "Dauer"}
-    assert read_fixations(path, columns=names).to_dict("list") == EXPECTED
+    assert first_five(read_fixations(path, columns=names)) == EXPECTED
     with pytest.raises(SaliencyError, match="no column 'unten'"):
         read_fixations(path, columns=names | {"y": "unten"})
 
@@ -187,7 +191,7 @@ def test_missing_file(tmp_path):
 
 
 def test_size_limit_holds_for_files_and_for_what_a_workbook_unpacks(write, tmp_path, monkeypatch):
-    monkeypatch.setattr(sheets, "MAX_TABLE_BYTES", 1000)
+    monkeypatch.setattr(table_text, "MAX_TABLE_BYTES", 1000)
     with pytest.raises(SaliencyError, match="the limit is 1,000"):
         read_fixations(write(HEADER + BODY * 100))
     with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:

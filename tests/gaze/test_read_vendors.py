@@ -9,7 +9,7 @@ IMAGES = {"cat.png": np.zeros((600, 800)), "dog.png": np.zeros((300, 400))}
 
 
 def rows(path, *arguments, **options):
-    return read_fixations(path, *arguments, **options).round(6).values.tolist()
+    return read_fixations(path, *arguments, **options).iloc[:, :5].round(6).values.tolist()
 
 
 def test_data_viewer_with_bare_quotes(write):

@@ -12,6 +12,9 @@ from napari_saliency.gaze.options import READER_OPTIONS, parse_options, read_for
 if TYPE_CHECKING:
     import pandas as pd
 
+_OWN_OPTIONS = [name for name in READER_OPTIONS if name != "pixels_per_degree"]
+"""Every command has ``--pixels-per-degree`` already."""
+
 
 def add_gaze_options(parser: ArgumentParser) -> None:
     """Add ``--fixations``, ``--maps`` and the options of ``read_fixations``."""
@@ -26,7 +29,8 @@ def add_gaze_options(parser: ArgumentParser) -> None:
         help="a table, an eye tracker's export, or a folder of them; may be repeated",
     )
     group.add_argument("--maps", type=Path, metavar="FOLDER", help="a folder of fixation maps")
-    for name, option in READER_OPTIONS.items():
+    for name in _OWN_OPTIONS:
+        option = READER_OPTIONS[name]
         group.add_argument(
             f"--{name.replace('_', '-')}",
             dest=f"gaze_{name}",
@@ -41,5 +45,7 @@ def fixations_from(options: Namespace, progress: Progress = silent) -> pd.DataFr
 
     Returns None where they describe none, so that a data set's own table or maps are used.
     """
-    given = parse_options({name: getattr(options, f"gaze_{name}") for name in READER_OPTIONS})
+    given = parse_options({name: getattr(options, f"gaze_{name}") for name in _OWN_OPTIONS})
+    if (per_degree := getattr(options, "pixels_per_degree", None)) is not None:
+        given["pixels_per_degree"] = per_degree
     return read_for_images(options.fixations, options.images, given, progress)

@@ -1,4 +1,4 @@
-"""Reading text, and writing files so that a kill or a full disk leaves no half-written one."""
+"""Writing files so that a kill or a full disk leaves no half-written one."""
 
 import os
 import shutil
@@ -82,10 +82,3 @@ def write_text(path: PathLike, text: str) -> None:
     """Write UTF-8 text atomically."""
     with atomic_write(path) as file:
         file.write(text.encode())
-
-
-def decode_text(data: bytes) -> str:
-    """Return the text of a file in UTF-8, UTF-16 or Windows' code page; '' if it has none."""
-    from bs4 import UnicodeDammit
-
-    return (data and UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup) or ""

@@ -11,18 +11,24 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from napari_saliency.core.errors import SaliencyError
-from napari_saliency.core.files import PathLike, decode_text
+from napari_saliency.core.files import PathLike
 from napari_saliency.core.names import counted, listing
 from napari_saliency.core.progress import Progress, silent, tracked
 from napari_saliency.core.ranges import SEED
 from napari_saliency.core.types import Array
 from napari_saliency.gaze.density import on_image
-from napari_saliency.gaze.layout import Images, find_gaze, find_maps, find_stimuli
+from napari_saliency.gaze.layout import Images, find_gaze, find_maps, find_stimuli, find_unreadable
 from napari_saliency.gaze.names import match_names
+from napari_saliency.gaze.roles import GEOMETRY_COLUMNS
 from napari_saliency.gaze.stimulus import DRAWN_POINTS, Stimulus
+from napari_saliency.io.tables.text import decode_text
+from napari_saliency.vision.geometry import Viewing
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_ROUNDING = 0.01
+"""Sizes on a screen that differ by less than this share were only rounded to its pixels."""
 
 
 class Dataset(Sequence[Stimulus]):
@@ -114,7 +120,8 @@ def load_dataset(
         above: one with ``ALLSTIMULI`` and ``ALLFIXATIONMAPS``, as MIT1003 has, or with
         ``stimuli`` and ``fixations.csv``.
     fixations
-        A table, or the result of :func:`~napari_saliency.read_fixations`.
+        A file, a folder or a DataFrame, as :func:`~napari_saliency.read_fixations` takes them;
+        or what it returned, where they need its options.
     maps
         A folder of human maps, named as the images are or ``*_fixMap``. Without a table,
         points come from its ``*_fixPts`` pictures, or else are drawn from the maps.
@@ -138,6 +145,9 @@ def load_dataset(
     if fixations is None and maps is None:
         raise SaliencyError("No fixations were found: give a fixation table or a folder of maps.")
     notes: list[str] = []
+    if unreadable := [file.name for file in find_unreadable(images)]:
+        kind = "of a kind that cannot be read"
+        notes.append(f"Left out {counted(len(unreadable), 'picture')} {kind}: {listing(unreadable)}.")
     kept = stimuli if fixations is None else _with_table(stimuli, fixations, notes, progress)
     if maps is not None:
         kept = _with_maps(kept, maps, notes)
@@ -149,20 +159,60 @@ def load_dataset(
     return Dataset(kept, notes)
 
 
+def as_shown(stimulus: Stimulus, rows: pd.DataFrame) -> Stimulus:
+    """Return a stimulus with the size on the screen, and the degrees, that its rows give it.
+
+    Where they differ between trials, it gets their medians.
+    """
+    width, height, per_degree = (
+        float(rows[name].median()) if name in rows and rows[name].notna().any() else None
+        for name in ("shown_width", "shown_height", "pixels_per_degree")
+    )
+    if width and height:
+        across, down = width / stimulus.shape[1], height / stimulus.shape[0]
+        stimulus = replace(
+            stimulus,
+            magnification=across,
+            stretch=1.0 if abs(down / across - 1) < _ROUNDING else down / across,
+            screen_width=rows.attrs.get("screen_size", [None])[0],
+        )
+    return stimulus.seen(Viewing(per_degree * stimulus.magnification)) if per_degree else stimulus
+
+
 def _with_table(
     stimuli: list[Stimulus], table: PathLike | pd.DataFrame, notes: list[str], progress: Progress
 ) -> list[Stimulus]:
     from napari_saliency.gaze.read import read_paired
+    from napari_saliency.gaze.trials import group_codes
 
     rows, groups = read_paired(table, stimuli, progress)
     notes += rows.attrs["notes"]
     points, observers = rows[["y", "x"]].to_numpy(), rows["subject"].factorize()[0]
-    kept = []
+    trials = group_codes([observers, rows["trial"]], len(rows))
+    durations = rows["duration_ms"].to_numpy(float)
+    geometry = rows.filter(GEOMETRY_COLUMNS)
+    kept, varying = [], []
     for position, chosen in tracked(groups.items(), progress, "Pairing fixations with images"):
         stimulus = stimuli[position]
         chosen = chosen[on_image(points[chosen], stimulus.shape)]
-        if len(chosen):
-            kept.append(replace(stimulus, fixations=points[chosen], observers=observers[chosen]))
+        if not len(chosen):
+            continue
+        if not geometry.empty:
+            stimulus = as_shown(stimulus, own := geometry.take(chosen))
+            sizes = own.filter(["shown_width", "pixels_per_degree"])
+            if (sizes.max() > sizes.min() * (1 + _ROUNDING)).any():
+                varying.append(stimulus.name)
+        kept.append(
+            replace(
+                stimulus,
+                fixations=points[chosen],
+                observers=observers[chosen],
+                trials=trials[chosen],
+                durations=durations[chosen],
+            )
+        )
+    if varying:
+        notes.append(f"Shown at several sizes, and taken at their median: {listing(varying)}.")
     return kept
 
 

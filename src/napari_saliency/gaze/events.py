@@ -1,173 +1,148 @@
-"""From a sheet's rows to one row for each fixation."""
-
-import re
-from collections import Counter
-from dataclasses import dataclass, field
+"""From a recording's rows, whatever they are, to one row for each fixation."""
 
 import numpy as np
 import pandas as pd
 
-from napari_saliency.core.errors import SaliencyError
-from napari_saliency.core.names import counted, listing
+from napari_saliency.core.names import counted
 from napari_saliency.core.progress import Progress
 from napari_saliency.core.types import Array
-from napari_saliency.gaze.cells import is_summary, map_texts, read_rows, with_numbers
-from napari_saliency.gaze.headings import MILLISECONDS, Header
-from napari_saliency.gaze.sheets import Sheet
-from napari_saliency.gaze.vendors import (
-    MISSING_POSITIONS,
-    NUMBERS,
-    STIMULUS_MESSAGE,
-    TITLE_FACTS,
+from napari_saliency.gaze.detect import find_fixations
+from napari_saliency.gaze.eyes import keep_one_eye
+from napari_saliency.gaze.placing import degrees_per_unit
+from napari_saliency.gaze.plausible import refuse_fractions
+from napari_saliency.gaze.recording import VARIABLE, Recording, Tally
+from napari_saliency.gaze.samples import fixations_by_stream, is_missing
+from napari_saliency.gaze.settings import Settings
+from napari_saliency.gaze.trials import (
+    find_onsets,
+    find_viewings,
+    group_codes,
+    in_order_of_time,
+    run_starts,
 )
 
-_NO_NAME = frozenset({"-", ".", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL", "None"})
-_FALSE = frozenset({"0", "0.0", "0,0", "false", "no", "falsch", "faux", "falso"})
 _MANY_AT_ZERO = 3
-"""So many fixations at exactly (0, 0) are a tracker's mark for a lost eye."""
-_EYES = {"l": "left", "r": "right", "b": "both", "binocular": "both", "average": "both"}
+"""So many rows exactly in a corner, at (0, 0), are a tracker's mark for a lost eye."""
 
 
-@dataclass
-class Tally:
-    """What reading left out, and what it had to decide."""
-
-    dropped: Counter[str] = field(default_factory=Counter)
-    """Rows by the reason, which completes "Dropped 3 rows ..."."""
-    remarks: list[str] = field(default_factory=list)
-
-    def drop(self, rows: pd.DataFrame, unwanted: Array | pd.Series, reason: str) -> pd.DataFrame:
-        """Return the other rows, and count the ``unwanted`` ones."""
-        if not (count := int(unwanted.sum())):
-            return rows
-        self.dropped[reason] += count
-        return rows[~unwanted]
-
-    def notes(self) -> list[str]:
-        """Return all of it as sentences."""
-        counts = [f"Dropped {counted(n, 'row')} {reason}." for reason, n in self.dropped.items()]
-        return [*dict.fromkeys(self.remarks), *counts]
-
-
-def read_events(
-    sheet: Sheet,
-    subject: str,
-    tally: Tally,
-    *,
-    eye: str | None,
-    duration_unit: str | None,
-    decimal: str | None,
-    progress: Progress,
+def to_fixations(
+    recording: Recording, settings: Settings, tally: Tally, progress: Progress
 ) -> pd.DataFrame:
-    """Return image, subject, x, y, duration_ms and any geometry, in the file's coordinates.
-
-    ``subject`` stands in where the sheet names nobody. The image is '' where it names none.
-    """
-    header = sheet.header
-    tally.remarks += header.remarks
-    rows = _read_rows(sheet, tally, decimal, progress)
-    rows = _add_title_facts(rows, sheet.title, subject)
-    if "valid" in rows:
-        invalid = map_texts(rows["valid"], lambda flag: flag.lower() in _FALSE).astype(bool)
-        rows = tally.drop(rows, invalid, f"where {header.heading('valid')!r} is false")
-    positions = rows[["x", "y"]].to_numpy()
-    lost = (~np.isfinite(positions) | np.isin(positions, MISSING_POSITIONS)).any(axis=1)
-    rows = tally.drop(rows, lost, "without a position")
-    if (at_zero := (positions[~lost] == 0).all(axis=1)).sum() >= _MANY_AT_ZERO:
-        rows = tally.drop(rows, at_zero, "at exactly (0, 0), the mark of a lost eye")
-    unnamed = rows["image"].to_numpy() == ""
-    if not unnamed.all():
-        rows = tally.drop(rows, unnamed, "without an image")
+    """Return the recording's fixations, still in its coordinates, with ``start`` from the onset."""
     progress(0, 0, "Sorting out fixations")
-    rows = rows.assign(duration_ms=_durations(rows, header, duration_unit, tally))
-    rows = _one_eye(rows, eye, tally)
-    if "index" in rows or header.format.row_per_sample:
-        rows = tally.drop(rows, _is_continued(rows), "that repeat a fixation")
-    return rows
+    rows = recording.rows
+    if "viewing" not in rows:
+        rows["viewing"] = find_viewings(recording)
+    rows["onset"] = find_onsets(recording, tally)
+    if recording.are_samples:
+        rows = _from_samples(recording, settings, tally, progress)
+    else:
+        rows = _drop_others(recording, tally)
+        if recording.repeats and len(rows):
+            rows = _merge_repeats(rows, tally)
+    rows = in_order_of_time(keep_one_eye(rows, settings.eye, tally))
+    if "start" in rows:
+        rows = rows.assign(start=(rows["start"] - rows["onset"]).round(6))
+    return rows.drop(columns=["onset", "time", "valid", "fixation", "index"], errors="ignore")
 
 
-def _read_rows(sheet: Sheet, tally: Tally, decimal: str | None, progress: Progress) -> pd.DataFrame:
-    """Return the rows that are fixations, with numbers as floats and text stripped."""
-    rows = read_rows(sheet, decimal, progress)
-    if "image" in rows:
-        rows["image"] = map_texts(rows["image"], lambda name: "" if name in _NO_NAME else name)
-    rows = tally.drop(rows, is_summary(rows), "of totals")
-    if "message" in rows:
-        rows = _name_from_messages(rows)
-    if "event" in rows:
-        kept = map_texts(rows["event"], lambda kind: kind.lower().startswith(("fix", "efix")))
-        rows = tally.drop(rows, ~kept.astype(bool), "that are not fixations")
-    return with_numbers(sheet, rows, decimal, progress)
+def _is_at_zero(rows: pd.DataFrame, recording: Recording) -> Array:
+    at_zero = (rows["x"].to_numpy() == 0) & (rows["y"].to_numpy() == 0)
+    return at_zero & (recording.coordinates.from_corner and at_zero.sum() >= _MANY_AT_ZERO)
 
 
-def _name_from_messages(rows: pd.DataFrame) -> pd.DataFrame:
-    names = rows["message"].str.extract(STIMULUS_MESSAGE)[0]
-    if names.isna().all():
-        return rows
-    names = names.groupby(rows["trial"]).ffill() if "trial" in rows else names.ffill()
-    return rows.assign(image=names.fillna("").astype(object))
+def _drop_others(recording: Recording, tally: Tally) -> pd.DataFrame:
+    rows = recording.rows
+    if "fixation" in rows:
+        rows = tally.drop(rows, ~rows["fixation"], "that are not fixations")
+    if "valid" in rows:
+        rows = tally.drop(rows, ~rows["valid"], f"where {recording.columns['valid']!r} is false")
+    rows = tally.drop(rows, is_missing(rows[["x", "y"]].to_numpy()), "without a position")
+    at_zero = _is_at_zero(rows, recording)
+    return tally.drop(rows, at_zero, "at exactly (0, 0), the mark of a lost eye")
 
 
-def _add_title_facts(rows: pd.DataFrame, title: str, subject: str) -> pd.DataFrame:
-    facts = {"image": "", "subject": subject}
-    for pattern in TITLE_FACTS:
-        if found := re.search(pattern, title.replace('"', ""), re.IGNORECASE | re.MULTILINE):
-            facts |= {role: text.strip() for role, text in found.groupdict().items()}
-    for role, fact in facts.items():
-        if role not in rows or (role not in NUMBERS and (rows[role].to_numpy() == "").all()):
-            rows[role] = float(fact) if role in NUMBERS else pd.Series(fact, rows.index, object)
-    return rows
+def _merge_repeats(rows: pd.DataFrame, tally: Tally) -> pd.DataFrame:
+    """Keep the last row of each fixation, which has its final place and duration."""
+    if "eye" in rows:
+        rows = rows.sort_values("eye", kind="stable")
+    values = rows[[role for role in ("x", "y", "duration") if role in rows]].fillna(0).to_numpy()
+    same_values = (values[:-1] == values[1:]).all(axis=1)
+    same_number, numbered = np.True_, np.False_
+    if "index" in rows:
+        same_number = np.diff(rows["index"].cat.codes) == 0
+        numbered = (rows["index"] != "").to_numpy()[1:]
+    streams = group_codes([rows[role] for role in ("viewing", "eye") if role in rows], len(rows))
+    same_stream = np.diff(streams) == 0
+    firsts = np.flatnonzero(
+        np.append(True, ~(same_stream & same_number & (numbered | same_values)))
+    )
+    lasts = np.append(firsts[1:], len(rows)) - 1
+    merged = _one_row_each(rows, firsts, lasts)
+    if "time" in rows:
+        times = rows["time"].to_numpy()
+        merged["start"] = merged.get("start", times[firsts])
+        if "duration" not in rows and (lasts > firsts).any():
+            interval = np.median(np.diff(times)[firsts[lasts > firsts]])
+            merged["duration"] = times[lasts] - times[firsts] + interval
+    if repeats := len(rows) - len(merged):
+        tally.dropped["that repeat a fixation"] += repeats
+    # The same fixation, going on under the next image, was not drawn there by that image.
+    subjects = np.diff(rows["subject"].cat.codes) == 0
+    goes_on = np.append(False, ~same_stream & subjects & same_number & numbered & same_values)
+    if "time" in rows:
+        merged = tally.drop(merged, goes_on[firsts], "that began before their image appeared")
+    return merged.sort_index(kind="stable")
 
 
-def _durations(rows: pd.DataFrame, header: Header, unit: str | None, tally: Tally) -> pd.Series:
-    role = "duration" if "duration" in rows else "end"
-    if role not in rows:
-        return pd.Series(np.nan, rows.index)
-    lengths = rows[role] - rows.get("start", 0)
-    lengths = lengths.where((lengths >= 0) & np.isfinite(lengths))
-    stated = header.unit(role) if header.unit(role) in MILLISECONDS else None
-    unit = unit or stated or header.format.duration_unit
-    if unit is None:
-        # Fixations last 50 to 2,000 ms and units are 1,000 apart, so only one unit can fit.
-        typical = lengths[lengths > 0].median()
-        unit = next((name for name, ms in MILLISECONDS.items() if typical * ms < 10_000), "ms")
-        if unit != "ms":
-            tally.remarks.append(f"Durations are about {typical:g}, so their unit must be {unit}.")
-    return (lengths * MILLISECONDS[unit]).round(6)
+def _one_row_each(rows: pd.DataFrame, firsts: Array, lasts: Array) -> pd.DataFrame:
+    """Return the last row of each run, without the variables that change within most runs."""
+    merged = rows.take(lasts)
+    long = lasts > firsts
+    for name in [name for name in rows if name.startswith(VARIABLE) and long.any()]:
+        codes = pd.factorize(rows[name])[0]
+        changes = np.cumsum(np.append(False, np.diff(codes) != 0))
+        if (changes[lasts] != changes[firsts])[long].mean() > 0.5:
+            merged = merged.drop(columns=name)
+    return merged
 
 
-def _one_eye(rows: pd.DataFrame, wanted: str | None, tally: Tally) -> pd.DataFrame:
-    """Keep the ``wanted`` eye, or else each observer's better one, in trials that have it.
+def _from_samples(
+    recording: Recording, settings: Settings, tally: Tally, progress: Progress
+) -> pd.DataFrame:
+    """Return fixations as the file's own labels of its samples have them, or else detect them."""
+    rows = recording.rows.dropna(subset="time")
+    streams = group_codes([rows[role] for role in ("viewing", "eye") if role in rows], len(rows))
+    order = np.lexsort((rows["time"], streams))
+    rows, streams = rows.take(order), streams[order]
+    times, points = rows["time"].to_numpy(), rows[["x", "y"]].to_numpy(copy=True)
+    lost = is_missing(points) | _is_at_zero(rows, recording) | ~np.asarray(rows.get("valid", True))
+    points[lost] = np.nan
+    if recording.coordinates.units is None and not lost.all():
+        refuse_fractions(points[~lost])
+    labelled = "fixation" in rows and not rows["fixation"].all()
+    scale = None if labelled else degrees_per_unit(rows, recording.coordinates, settings, tally)
 
-    The better one is the tracker's own combination of both, or the one tracked for longer.
-    """
-    if "eye" not in rows or rows.empty:
-        return rows
-    eyes = map_texts(rows["eye"], _eye_name)
-    if wanted:
-        if not (eyes == wanted).any():
-            raise SaliencyError(f"There is no {wanted} eye, only {listing(eyes.unique())}.")
-        return tally.drop(rows, eyes != wanted, "of the other eye")
-    trials = rows.groupby([role for role in ("subject", "trial", "image") if role in rows]).ngroup()
-    codes, names = pd.factorize(eyes, sort=True)
-    tracked = (rows["duration_ms"].fillna(0) + 1).groupby([rows["subject"], codes]).transform("sum")
-    merit = np.zeros((trials.max() + 1, len(names)))
-    merit[trials, codes] = np.where(eyes == "both", np.inf, tracked)
-    others = codes != merit.argmax(axis=1)[trials]
-    return tally.drop(rows, others, "of the eye that was tracked for less time")
+    def find(part: slice) -> tuple[Array, Array]:
+        if scale is None:
+            return _labelled_runs(rows[part], lost[part])
+        return find_fixations(times[part], points[part] * scale[part])
+
+    fixations = fixations_by_stream(times, points, streams, find, progress)
+    how = "are as the file labels them" if labelled else "were detected by their velocity"
+    tally.remarks.append(f"The rows are raw samples. Fixations {how}.")
+    if fixations.empty:
+        tally.remarks.append(f"There was none among {counted(len(rows), 'sample')}.")
+        return rows[:0].assign(start=0.0, duration=0.0)
+    merged = _one_row_each(rows, fixations["first"].to_numpy(), fixations["last"].to_numpy())
+    names = {"x": "x", "y": "y", "start": "start_ms", "duration": "duration_ms"}
+    return merged.assign(**{role: fixations[name].to_numpy() for role, name in names.items()})
 
 
-def _eye_name(cell: str) -> str:
-    word = cell.lower().removesuffix("eye").strip(" _").rpartition(" ")[2]
-    return _EYES.get(word, word)
-
-
-def _is_continued(rows: pd.DataFrame) -> Array:
-    """Mark all but the last row of each fixation, which has its final place and duration."""
-    roles = [role for role in ("subject", "trial", "image", "index") if role in rows]
-    keys = rows[roles].to_numpy()
-    same = (keys[:-1] == keys[1:]).all(axis=1)
-    unnumbered = rows["index"].to_numpy()[1:] == "" if "index" in rows else True
-    values = rows[["x", "y", "duration_ms"]].fillna(0).to_numpy()
-    same &= np.where(unnumbered, (values[:-1] == values[1:]).all(axis=1), True)
-    return np.append(same, False)[: len(rows)]
+def _labelled_runs(samples: pd.DataFrame, lost: Array) -> tuple[Array, Array]:
+    """Return the first and last sample of each run that is labelled a fixation and has a place."""
+    inside = samples["fixation"].fillna(False).to_numpy(bool)
+    firsts = run_starts(np.where(inside, samples.get("run", 0), -1))
+    lasts = np.append(firsts[1:], len(inside)) - 1
+    kept = inside[firsts] & (np.add.reduceat(~lost, firsts) > 0)
+    return firsts[kept], lasts[kept]

@@ -18,7 +18,8 @@ from napari_saliency.io.stamp import read_stamp
 
 _IMAGE_FOLDERS = ("allstimuli", "stimuli", "images")
 _MAP_FOLDERS = ("allfixationmaps", "fixationmaps", "fixation_maps", "maps")
-_TABLES = ("fixations.csv", "fixations.tsv", "fixations.xlsx")
+_TABLES = ("fixations.csv", "fixations.tsv", "fixations.xlsx", "fixations.csv.gz")
+_BIDS_DESCRIPTION = "dataset_description.json"
 _MAP_KIND = re.compile("_fix(map|pts)$", re.IGNORECASE)
 
 
@@ -27,7 +28,7 @@ Images = PathLike | Sequence[PathLike] | Mapping[str, Array | PathLike] | Sequen
 
 
 class DatasetFiles(NamedTuple):
-    """Image files, and the table that lies with them, or else their folder of maps."""
+    """Image files, and the table or BIDS folder that lies with them, or else their folder of maps."""
 
     images: list[Path]
     table: Path | None = None
@@ -41,13 +42,15 @@ def find_layout(path: PathLike) -> DatasetFiles:
         return DatasetFiles([path])
     if not path.is_dir():
         raise SaliencyError(f"There is no folder or image {path}.")
-    folder = _child(path, _IMAGE_FOLDERS) or path
-    pictures = (image for place in dict.fromkeys([folder, path]) for image in list_images(place))
+    folders = _image_folders(path)
+    pictures = (image for folder in folders for image in list_images(folder))
     images = [image for image in pictures if not _MAP_KIND.search(image.stem)]
     if not images:
-        raise SaliencyError(f"There are no images in {folder}.")
+        raise SaliencyError(f"There are no images in {folders[0]}.")
     root = path.resolve().parent if path.resolve().name.lower() in _IMAGE_FOLDERS else path
     table = _child(path, _TABLES) or _child(root, _TABLES)
+    if table is None and (root / _BIDS_DESCRIPTION).is_file():
+        table = root
     # A folder of our own predictions lists no images, so it is passed over.
     candidates = (_child(root, [name]) for name in _MAP_FOLDERS)
     maps = (one for one in candidates if one and one.is_dir() and list_images(one))
@@ -70,6 +73,19 @@ def find_stimuli(images: Images) -> list[Stimulus]:
     uses = Counter(name for choices in names.values() for name in set(choices))
     found = [Stimulus(min(choices, key=uses.__getitem__), f) for f, choices in names.items()]
     return [item for item in items if isinstance(item, Stimulus)] + found
+
+
+def find_unreadable(images: Images) -> list[Path]:
+    """Return the pictures in the folders of ``images`` that are of a kind that is not read."""
+    items = [images] if isinstance(images, str | os.PathLike) else images
+    paths = [] if isinstance(items, Mapping) else [i for i in items if not isinstance(i, Stimulus)]
+    return [
+        file
+        for path in map(Path, paths)
+        if path.is_dir() and not is_zarr(path)
+        for folder in _image_folders(path)
+        for file in sorted(set(list_images(folder, unreadable=True)) - set(list_images(folder)))
+    ]
 
 
 def find_gaze(images: Images) -> tuple[Path | None, Path | None]:
@@ -96,6 +112,14 @@ def find_maps(folder: PathLike, names: Sequence[str]) -> tuple[dict[int, Path], 
             f"the images are {listing(names)}."
         )
     return found
+
+
+def _image_folders(path: Path) -> list[Path]:
+    """Return where a data set keeps its images. Those of BIDS may be in subfolders."""
+    folder = _child(path, _IMAGE_FOLDERS) or path
+    is_bids = (folder.resolve().parent / _BIDS_DESCRIPTION).is_file()
+    inner = sorted(filter(Path.is_dir, folder.rglob("[!.]*"))) if is_bids else []
+    return list(dict.fromkeys([folder, *inner, path]))
 
 
 def _child(folder: Path, names: Iterable[str]) -> Path | None:

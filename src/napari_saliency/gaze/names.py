@@ -13,8 +13,8 @@ from napari_saliency.io.kinds import IMAGE_SUFFIXES
 def match_names(wanted: Iterable[str], known: Sequence[str]) -> dict[str, int]:
     r"""Return the position in ``known`` of each ``wanted`` name that is there.
 
-    A folder, an image extension and letter case are ignored, unless they tell two
-    names apart. A name that still fits several is refused.
+    A folder, an image extension, letter case and a number's leading zeros are ignored, unless
+    they tell two names apart. A name that still fits several is refused.
 
     Examples
     --------
@@ -62,11 +62,15 @@ class _Name(NamedTuple):
     def spellings(self) -> tuple[str, ...]:
         """Return ever looser forms."""
         base = self.stem + self.extension
-        return base, base.casefold(), self.stem, self.stem.casefold()
+        # Spreadsheets and pandas read the name 001 as the number 1.
+        number = self.stem.lstrip("0") or "0" if self.stem.isdecimal() else self.stem.casefold()
+        return base, base.casefold(), self.stem, self.stem.casefold(), number
 
 
 def _one_image(names: list[str], target: str) -> list[str]:
     """Of names that differ in folder or extension, and so are two images, keep the target's."""
+    stem = _Name.of(target).stem.casefold()
+    names = [name for name in names if _Name.of(name).stem.casefold() == stem] or names
     for part in ("folder", "extension"):
         parts = {name: getattr(_Name.of(name), part) for name in names}
         if len(set(parts.values()) - {""}) > 1:

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.files import PathLike
 from napari_saliency.core.progress import Progress, silent
-from napari_saliency.gaze.headings import MILLISECONDS
-from napari_saliency.gaze.screen import ORIGINS, PLACEMENTS, UNITS, parse_placement, parse_size
-from napari_saliency.gaze.vendors import ROLES
+from napari_saliency.gaze.roles import ROLES
+from napari_saliency.gaze.screen import PLACEMENTS, parse_placement, parse_size
+from napari_saliency.gaze.settings import CHOICES
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,15 +31,25 @@ class Option(NamedTuple):
 def parse_columns(text: str) -> dict[str, str]:
     """Return the headings by role in text such as ``x=Gaze X, y=Gaze Y``.
 
+    Nothing after the sign says that no column has the role.
+
     Examples
     --------
-    >>> parse_columns("x=X (left, px), y = Y")
-    {'x': 'X (left, px)', 'y': 'Y'}
+    >>> parse_columns("x=X (left, px), y = Y, subject=")
+    {'x': 'X (left, px)', 'y': 'Y', 'subject': ''}
     """
     pairs = [part.partition("=") for part in re.split(r"[,;](?=\s*\w+\s*=)", text)]
-    if not all(heading.strip() for _, _, heading in pairs):
+    if not all(sign for _, sign, _ in pairs):
         raise SaliencyError(f"Name columns as in 'x=Gaze X, y=Gaze Y', not {text!r}.")
     return {role.strip().lower(): heading.strip() for role, _, heading in pairs}
+
+
+def parse_number(text: str) -> float:
+    """Return a number that was typed with either decimal mark."""
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        raise SaliencyError(f"Give a number, not {text!r}.") from None
 
 
 READER_OPTIONS = {
@@ -61,13 +71,29 @@ READER_OPTIONS = {
         example="|".join([*PLACEMENTS, "L,T,W,H"]),
         parse=parse_placement,
     ),
-    "units": Option("The unit of positions; normalized ones run from 0 to 1.", UNITS),
-    "origin": Option(
-        "Where positions count from; after center, the way that y points.", tuple(ORIGINS)
+    "screen_cm": Option("The screen's width in cm.", example="53.1", parse=parse_number),
+    "distance_cm": Option(
+        "The distance from the eyes to the screen, in cm.", example="60", parse=parse_number
     ),
-    "eye": Option("The eye to keep of two; by default the one tracked longer.", ("left", "right")),
-    "duration_unit": Option("The unit of the table's durations.", tuple(MILLISECONDS)),
-    "decimal": Option("The decimal mark, where 1,234 leaves it open.", (".", ",")),
+    "pixels_per_degree": Option(
+        "The screen's pixels in a degree of visual angle.", example="40", parse=parse_number
+    ),
+    "units": Option(
+        "The unit of positions. Normalized ones run from 0 to 1; those from degrees on count "
+        "from the middle with y upward, as in PsychoPy.",
+        CHOICES["units"],
+    ),
+    "origin": Option(
+        "Where positions count from; after center, the way that y points.", CHOICES["origin"]
+    ),
+    "eye": Option("The eye to keep of two; by default the one tracked longer.", CHOICES["eye"]),
+    "rows": Option("What the rows are; in samples, fixations are detected.", CHOICES["rows"]),
+    "sampling_rate": Option(
+        "Samples a second, where they have no times.", example="HZ", parse=parse_number
+    ),
+    "duration_unit": Option("The unit of the table's durations.", CHOICES["duration_unit"]),
+    "time_unit": Option("The unit of the table's times.", CHOICES["time_unit"]),
+    "decimal": Option("The decimal mark, where 1,234 leaves it open.", CHOICES["decimal"]),
     "sheet": Option("The sheet of a workbook in which several hold fixations.", example="NAME"),
 }
 
@@ -90,8 +116,8 @@ def read_for_images(
     if not tables and options:
         tables = find_gaze(images)[0]
     if not tables:
-        if options:
-            raise SaliencyError(f"{', '.join(options)}: these describe a table, but none is given.")
+        if names := [name for name in options if name != "pixels_per_degree"]:
+            raise SaliencyError(f"{', '.join(names)}: these describe a table, but none is given.")
         return None
     from napari_saliency.gaze.read import read_fixations
 

@@ -9,10 +9,12 @@ from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.names import counted, listing
 from napari_saliency.core.types import Array
 from napari_saliency.gaze.density import on_image
-from napari_saliency.gaze.events import Tally
 from napari_saliency.gaze.names import match_names
-from napari_saliency.gaze.screen import Geometry, to_image_pixels
+from napari_saliency.gaze.questions import OpenQuestion, UnplacedError
+from napari_saliency.gaze.recording import Tally
+from napari_saliency.gaze.screen import PLACEMENTS
 from napari_saliency.gaze.stimulus import Stimulus
+from napari_saliency.io.tables.cells import as_texts, distinct_texts, same_text
 
 _OFF_IMAGE = "fell off the image and will not be scored."
 
@@ -20,41 +22,47 @@ _OFF_IMAGE = "fell off the image and will not be scored."
 def pair_rows(
     table: pd.DataFrame, stimuli: Sequence[Stimulus]
 ) -> tuple[pd.DataFrame, dict[int, Array]]:
-    """Check a table against images.
+    """Check a table that was read, and perhaps filtered since, against images.
 
     Returns
     -------
     table
-        The rows that belong to an image, with all five columns and their notes up to date.
+        The rows that belong to an image, with their notes up to date.
     groups
         For each position in ``stimuli`` that has any, the positions of its rows.
     """
-    tally = Tally(remarks=[n for n in table.attrs.get("notes", []) if not n.endswith(_OFF_IMAGE)])
-    rows = _complete(table)
-    rows = tally.drop(rows, ~np.isfinite(rows[["x", "y"]]).all(axis=1), "without a position")
+    tally = tally_of(table)
+    lost = ~np.isfinite(table[["x", "y"]].to_numpy(float)).all(axis=1)
+    rows = tally.drop(table, lost, "without a position")
     if rows.empty:
         raise SaliencyError("The table has no fixations.")
-    rows, owners = _find_owners(rows, stimuli, tally)
-    sizes = _sizes(stimuli, owners)
-    if "screen" in table.attrs:
-        _check_screen(sizes, table.attrs["screen"])
-    rows = rows.reset_index(drop=True)
-    rows.attrs = {"notes": tally.notes()}
-    note_off_image(rows, sizes)
+    rows, owners = find_owners(rows, stimuli, tally)
+    rows = rows.reset_index(drop=True).astype({"image": str})
+    rows.attrs = table.attrs | notes_of(tally)
+    note_off_image(rows, image_sizes(stimuli, owners))
     if rows.attrs["off_image"] == len(rows):
-        raise SaliencyError(
+        raise UnplacedError(
             "Every fixation lies off its image. If positions are on a screen, "
-            "give its size and the placement."
+            "give its size and the placement.",
+            "placement",
+            PLACEMENTS,
         )
     return rows, pd.Series(owners).groupby(owners).indices
 
 
-def image_sizes(
-    rows: pd.DataFrame, stimuli: Sequence[Stimulus], tally: Tally
-) -> tuple[pd.DataFrame, Array]:
-    """Return the rows that belong to one of ``stimuli``, and (N, 2) its width and height."""
-    rows, owners = _find_owners(rows, stimuli, tally)
-    return rows, _sizes(stimuli, owners)
+def tally_of(table: pd.DataFrame) -> Tally:
+    """Return what reading a table has left out so far, so that the count can go on."""
+    tally = Tally()
+    tally.dropped.update(table.attrs.get("dropped", {}))
+    counts = tally.notes()
+    notes = table.attrs.get("notes", [])
+    tally.remarks += [n for n in notes if n not in counts and not n.endswith(_OFF_IMAGE)]
+    return tally
+
+
+def notes_of(tally: Tally) -> dict[str, object]:
+    """Return a tally as a table's ``attrs``."""
+    return {"dropped": dict(tally.dropped), "notes": tally.notes()}
 
 
 def note_off_image(table: pd.DataFrame, sizes: Array) -> None:
@@ -65,55 +73,37 @@ def note_off_image(table: pd.DataFrame, sizes: Array) -> None:
         table.attrs["notes"].append(f"{counted(count, 'fixation')} {_OFF_IMAGE}")
 
 
-def _complete(table: pd.DataFrame) -> pd.DataFrame:
-    """Give a table that the user made the columns and types of one that was read."""
-    if not {"x", "y"} <= set(table.columns):
-        raise SaliencyError(f"A table needs the columns x and y, not {listing(table.columns, 20)}.")
-    defaults = {"image": "", "subject": "", "duration_ms": np.nan}
-    rows = table.assign(**{name: value for name, value in defaults.items() if name not in table})
-    try:
-        return rows.astype({"x": float, "y": float, "duration_ms": float})
-    except (TypeError, ValueError) as error:
-        raise SaliencyError(f"x, y and duration_ms must be numbers: {error}") from error
-
-
-def _find_owners(
-    rows: pd.DataFrame, stimuli: Sequence[Stimulus], tally: Tally
+def find_owners(
+    rows: pd.DataFrame, stimuli: Sequence[Stimulus], tally: Tally, headings: Sequence[str] = ()
 ) -> tuple[pd.DataFrame, Array]:
-    """Return the rows that belong to an image, and the position of each one's in ``stimuli``."""
-    codes, distinct = pd.factorize(rows["image"], use_na_sentinel=False)
-    names = ["" if pd.isna(name) else str(name) for name in distinct]
-    if not any(names):
-        if len(stimuli) > 1:
-            raise SaliencyError(
-                "The fixations name no image. Say which image it was, or name the column that does."
-            )
-        return rows.assign(image=stimuli[0].name), np.zeros(len(rows), np.intp)
-    found = match_names(names, [stimulus.file_name for stimulus in stimuli])
-    if not found:
-        raise SaliencyError(
+    """Return the rows that belong to an image, and the position of each one's in ``stimuli``.
+
+    Should none, the user is asked for the image, or offered other ``headings`` that may name it.
+    """
+    images = as_texts(rows["image"])
+    names, known = distinct_texts(images), [stimulus.name for stimulus in stimuli]
+    if not names and len(stimuli) == 1:
+        return rows.assign(image=same_text(known[0], rows.index)), np.zeros(len(rows), np.intp)
+    if not (found := match_names(names, [stimulus.file_name for stimulus in stimuli])):
+        message = (
             f"The fixations match no image. They name {listing(names)}; "
-            f"the images are {listing(stimulus.name for stimulus in stimuli)}."
+            f"the images are {listing(known)}."
+            if names
+            else "The fixations name no image. Say which it was, or name the column that does."
         )
-    owners = np.array([found.get(name, -1) for name in names])[codes]
+        if len(names) > 1 or (headings and not names):
+            raise OpenQuestion(message, "columns", headings, ["image"])
+        raise OpenQuestion(message, "image", known)
+    owners = np.array([found.get(name, -1) for name in images.cat.categories])[images.cat.codes]
     reason = "of other images"
     if len(stimuli) > 1:
         reason += f" ({listing((name for name in names if name not in found), 3)})"
     return tally.drop(rows, owners < 0, reason), owners[owners >= 0]
 
 
-def _sizes(stimuli: Sequence[Stimulus], owners: Array) -> Array:
+def image_sizes(stimuli: Sequence[Stimulus], owners: Array) -> Array:
+    """Return (N, 2) the width and height of each row's image."""
     sizes = np.zeros((len(stimuli), 2))
     for position in np.flatnonzero(np.bincount(owners)).tolist():
         sizes[position] = stimuli[position].shape[::-1]
     return sizes[owners]
-
-
-def _check_screen(sizes: Array, screen: tuple[float, float] | None) -> None:
-    """Refuse positions on a screen that the images did not fill, pixel for pixel."""
-    unknown = np.broadcast_to(np.nan, sizes.shape)
-    screens = np.broadcast_to(screen or np.nan, sizes.shape)
-    known = Geometry(sizes, screens, unknown, unknown, unknown)
-    to_image_pixels(
-        sizes, known, on_screen=True, normalized=False, origin="top-left", placement=None
-    )

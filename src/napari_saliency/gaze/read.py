@@ -13,32 +13,34 @@ from napari_saliency.core.files import PathLike
 from napari_saliency.core.names import listing
 from napari_saliency.core.progress import Progress, silent
 from napari_saliency.core.types import Array
-from napari_saliency.gaze.events import Tally, read_events
-from napari_saliency.gaze.headings import MILLISECONDS, Header
+from napari_saliency.gaze.collect import collect
 from napari_saliency.gaze.layout import Images, find_stimuli
 from napari_saliency.gaze.names import match_names
-from napari_saliency.gaze.pairing import image_sizes, note_off_image, pair_rows
-from napari_saliency.gaze.plausible import refuse_mostly_off, refuse_percent
-from napari_saliency.gaze.screen import (
-    ORIGINS,
-    UNITS,
-    Geometry,
-    Placement,
-    UnplacedError,
-    check_numbers,
-    check_placement,
-    to_image_pixels,
+from napari_saliency.gaze.pairing import (
+    find_owners,
+    image_sizes,
+    note_off_image,
+    notes_of,
+    pair_rows,
+    tally_of,
 )
-from napari_saliency.gaze.sheets import open_sheet
+from napari_saliency.gaze.placing import place
+from napari_saliency.gaze.questions import OpenQuestion
+from napari_saliency.gaze.recording import VARIABLE, Recording, Tally
+from napari_saliency.gaze.roles import COLUMNS, GEOMETRY_COLUMNS
+from napari_saliency.gaze.screen import Placement
+from napari_saliency.gaze.settings import Settings
+from napari_saliency.gaze.sources import find_files
 from napari_saliency.gaze.stimulus import Stimulus
-from napari_saliency.gaze.vendors import FORMATS, PLAIN, ROLES
+from napari_saliency.gaze.trials import number_trials
+from napari_saliency.io.tables.cells import distinct_texts, same_text, to_strings
 
-COLUMNS = ["image", "subject", "x", "y", "duration_ms"]
-SUFFIXES = (".asc", ".csv", ".tsv", ".txt", ".xls", ".xlsx")
+Fixations = PathLike | Iterable[PathLike] | pd.DataFrame
+"""A file, several files of one kind, a folder of them, or a table."""
 
 
 def read_fixations(
-    path: PathLike | Iterable[PathLike],
+    path: Fixations,
     images: Images | None = None,
     *,
     image: str | None = None,
@@ -46,46 +48,64 @@ def read_fixations(
     image_size: Sequence[float] | None = None,
     screen: Sequence[float] | None = None,
     placement: Placement | None = None,
+    screen_cm: float | None = None,
+    distance_cm: float | None = None,
+    pixels_per_degree: float | None = None,
     units: str | None = None,
     origin: str | None = None,
     eye: str | None = None,
+    rows: str | None = None,
+    sampling_rate: float | None = None,
     duration_unit: str | None = None,
+    time_unit: str | None = None,
     decimal: str | None = None,
     sheet: str | None = None,
     log: bool = True,
     progress: Progress = silent,
 ) -> pd.DataFrame:
-    """Read a CSV, TSV or xlsx table, or an export of EyeLink, Tobii, SMI, Gazepoint or Pupil.
+    """Read a table, an export of EyeLink, Tobii, SMI, Gazepoint or Pupil, or a BIDS folder.
 
-    Options are needed only for what the file does not say; an error asks for them.
+    Options are needed only for what the file does not say; an error asks for them. In a file
+    of raw samples, fixations are found as by :func:`~napari_saliency.detect_fixations`.
 
     Parameters
     ----------
     path
-        A file, several files of one kind, or a folder of them.
+        A CSV, TSV, ASC or xlsx file, gzipped or not; several of one kind; a folder of them;
+        or a DataFrame, which is read as its file would be.
     images
         The images that were shown: a folder, one file, or arrays by name. Their sizes
         place the positions. Rows that name other images are dropped.
     image
         Which image it was, if the file names none or only one. Of several, the one to read.
     columns
-        Headings by role, such as ``{"x": "GazeX", "y": "GazeY"}``. The roles are image,
-        subject, x, y, duration, start, end, trial, eye, event, valid and index.
+        Headings by role, such as ``{"x": "GazeX", "y": "GazeY"}``, or ``""`` for a role that no
+        column has. The roles are image, subject, x, y, duration, start, end, time, onset,
+        trial, eye, event, valid and index.
     image_size
         Width and height of every image, instead of ``images``.
     screen
-        Width and height of the screen, where positions count from its corner.
+        Width and height of the screen in pixels, where positions are on it.
     placement
         Where on the screen the image was: ``"center"`` (at its own size), ``"fit"``,
         ``"stretch"``, ``"corner"``, or ``(left, top, width, height)``.
-    units : {"pixels", "normalized", "percent"}
-        Normalised positions run from 0 to 1. Given any, unlikely positions are not refused.
+    screen_cm, distance_cm
+        The screen's width, and its distance from the eyes. With ``screen`` they give degrees.
+    pixels_per_degree
+        Of the screen, instead of ``screen_cm`` and ``distance_cm``.
+    units : {"pixels", "normalized", "percent", "degrees", "cm", "height", "norm", "pix", "deg"}
+        Normalised positions run from 0 to 1. The last six are as in PsychoPy: from the middle,
+        with y upward. Given any, unlikely positions are not questioned.
     origin : {"top-left", "bottom-left", "center-up", "center-down"}
-        Where positions count from. From the centre, y points up (as in PsychoPy) or down.
+        Where positions count from. From the centre, y points up or down.
     eye : {"left", "right"}
         The eye to keep of two. By default, the one that was tracked for longer.
-    duration_unit : {"s", "ms", "us", "ns"}
-        The unit of the file's durations.
+    rows : {"fixations", "samples"}
+        What the rows are. For ASC and BIDS, ``"samples"`` sets the tracker's fixations aside.
+    sampling_rate
+        In hertz, for samples without times.
+    duration_unit, time_unit : {"s", "ms", "us", "ns"}
+        The units of the file's durations, and of its times.
     decimal : {".", ","}
         The decimal mark, where numbers such as ``1,234`` leave it open.
     sheet
@@ -98,173 +118,157 @@ def read_fixations(
     Returns
     -------
     pandas.DataFrame
-        A row for each fixation, in the file's order: ``image`` ('' if not known), ``subject``
-        (or else the file's name), ``x`` and ``y`` (pixels from the image's top left) and
-        ``duration_ms``. Its ``attrs`` hold the ``format``, the rows ``dropped`` by reason, how
-        many kept rows are ``off_image``, and all of this as sentences in ``notes``.
+        A row for each fixation, each trial's in order of time: ``image`` ('' if not known),
+        ``subject`` (or else the file's name), ``x`` and ``y`` (the image's pixels, the top left
+        one at 0), ``duration_ms``, ``trial`` and ``start_ms`` (from the image's onset). The
+        file's own variables follow. Last, where known, come the image's box on the screen
+        (``shown_left``, ``shown_top``, ``shown_width``, ``shown_height``) and its own
+        ``pixels_per_degree``.
+
+        Its ``attrs`` hold the ``format``, the ``files`` that were read, the rows ``dropped`` by
+        reason, how many kept rows are ``off_image``, and all of this as sentences in ``notes``.
+
+    Raises
+    ------
+    napari_saliency.OpenQuestion
+        If the file leaves something open. It names the option that answers, and the choices.
 
     Notes
     -----
     Without any image size, positions on a screen stay in its pixels. ``attrs["screen"]``
     then marks them, so that they are not scored against an image of another size.
+
+    Examples
+    --------
+    >>> looks = pd.DataFrame({"image": ["cat", "dog", "cat"], "x": 0.5, "y": 0.25, "task": "free"})
+    >>> read_fixations(looks, image_size=(100, 100), units="normalized").iloc[:, [0, 2, 3, 5, 7]]
+      image     x     y  trial  task
+    0   cat  49.5  24.5      1  free
+    1   dog  49.5  24.5      2  free
+    2   cat  49.5  24.5      3  free
     """
-    named = _check_columns(columns or {})
-    _check_choice("units", units, UNITS)
-    _check_choice("origin", origin, ORIGINS)
-    _check_choice("eye", eye, ("left", "right"))
-    _check_choice("duration_unit", duration_unit, MILLISECONDS)
-    _check_choice("decimal", decimal, (".", ","))
-    screen, image_size = (
-        None if size is None else check_numbers(size, 2, "A size is a width and a height")
-        for size in (screen, image_size)
-    )
-    placement = None if placement is None else check_placement(placement)
-    # Where a file has both fractions and pixels, fractions serve only with a size.
-    sized = images is not None or image_size is not None
-    formats = FORMATS if sized else sorted(FORMATS, key=lambda f: (f is PLAIN, f.normalized))
-
-    tally, parts, headers = Tally(), [], []
-    for subject, file in _list_files(path).items():
-        try:
-            table = open_sheet(file, named, sheet, formats, progress)
-            options = {"eye": eye, "duration_unit": duration_unit, "decimal": decimal}
-            parts.append(read_events(table, subject, tally, **options, progress=progress))
-        except (SaliencyError, OSError) as error:
-            cause = error.strerror if isinstance(error, OSError) else error
-            raise SaliencyError(f"Cannot read {file}: {cause}") from error
-        headers.append(table.header)
-    header = _check_alike(headers)
-    rows = pd.concat(parts, ignore_index=True)
-    if rows.empty:
-        raise SaliencyError(" ".join([f"There are no fixations in {file}.", *tally.notes()]))
-    if image is not None:
-        rows = _choose_image(rows, os.fspath(image), tally)
-
-    progress(0, 0, "Placing fixations")
-    if images is None:
-        sizes = _pair(rows, "image_width", "image_height", image_size)
-    else:
-        rows, sizes = image_sizes(rows, find_stimuli(images), tally)
-    known = Geometry(
-        sizes,
-        _pair(rows, "screen_width", "screen_height", screen),
-        _pair(rows, "width", "height"),
-        _pair(rows, "left", "top"),
-        _pair(rows, "center_x", "center_y"),
-    )
-    given = _pair(rows, "x", "y") / (100 if units == "percent" else 1)
-    normalized = units != "pixels" if units else _is_normalized(rows, header)
-    from_screen = header.format.on_screen or screen is not None or placement is not None
-    assumed_pixels = not (units or normalized or header.format.on_screen)
-    if assumed_pixels and header.unit("x") != "px":
-        refuse_percent(given, np.fmax(known.image, known.screen))
-    positions, on_screen = to_image_pixels(
-        given,
-        known,
-        on_screen=from_screen,
-        normalized=normalized,
-        origin=origin or header.format.origin,
+    settings = Settings(
+        image=None if image is None else os.fspath(image),
+        columns=columns or {},
+        image_size=image_size,
+        screen=screen,
         placement=placement,
+        screen_cm=screen_cm,
+        distance_cm=distance_cm,
+        pixels_per_degree=pixels_per_degree,
+        units=units,
+        origin=origin,
+        eye=eye,
+        rows=rows,
+        sampling_rate=sampling_rate,
+        duration_unit=duration_unit,
+        time_unit=time_unit,
+        decimal=decimal,
+        sheet=sheet,
     )
-    result = rows.assign(x=positions[:, 0], y=positions[:, 1])[COLUMNS].reset_index(drop=True)
-    result = result.astype({"image": str, "subject": str})
-    result.attrs = {"format": header.format.name, "dropped": dict(tally.dropped)}
-    result.attrs["notes"] = tally.notes()
-    if on_screen:
-        alike = (known.screen == known.screen[0]).all()
-        result.attrs["screen"] = tuple(known.screen[0].tolist()) if alike else None
-    elif not np.isnan(sizes).any():
-        if assumed_pixels and not from_screen:
-            refuse_mostly_off(positions, sizes)
-        note_off_image(result, sizes)
+    table = _read(path, [] if images is None else find_stimuli(images), settings, progress)
     if log:
-        for note in result.attrs["notes"]:
+        for note in table.attrs["notes"]:
             logging.getLogger(__name__).warning(note)
-    return result
+    return table
 
 
 def read_paired(
-    fixations: PathLike | Iterable[PathLike] | pd.DataFrame,
-    stimuli: Sequence[Stimulus],
-    progress: Progress = silent,
+    fixations: Fixations, stimuli: Sequence[Stimulus], progress: Progress = silent
 ) -> tuple[pd.DataFrame, dict[int, Array]]:
     """Return :func:`~napari_saliency.gaze.pairing.pair_rows` of a table or its files."""
-    if not isinstance(fixations, pd.DataFrame):
-        fixations = read_fixations(fixations, stimuli, log=False, progress=progress)
+    table = fixations if isinstance(fixations, pd.DataFrame) else pd.DataFrame()
+    # Only a table that was put on images, and still has its columns, need not be read.
+    if "off_image" not in table.attrs or not set(COLUMNS) <= set(table.columns):
+        table = _read(fixations, stimuli, Settings(), progress)
     progress(0, 0, "Pairing fixations with images")
-    return pair_rows(fixations, stimuli)
+    return pair_rows(table, stimuli)
 
 
-def _check_choice(option: str, value: str | None, choices: Iterable[str]) -> None:
-    if value is not None and value not in choices:
-        raise SaliencyError(f"{option} must be one of {listing(choices)}, not {value!r}.")
+def _read(
+    path: Fixations, stimuli: Sequence[Stimulus], settings: Settings, progress: Progress
+) -> pd.DataFrame:
+    is_frame = isinstance(path, pd.DataFrame)
+    tally = tally_of(path) if isinstance(path, pd.DataFrame) else Tally()
+    files = [] if is_frame else find_files(path, settings, tally, progress)
+    known = [stimulus.file_name for stimulus in stimuli] or list(filter(None, [settings.image]))
+    sized = bool(stimuli) or settings.image_size is not None
+    recording = collect(files or [path], known, sized, settings, tally, progress)
+    if recording.rows.empty:
+        problem = (
+            f"There are no fixations in {files[-1]}." if files else "The table has no fixations."
+        )
+        raise SaliencyError(" ".join([problem, *tally.notes()]))
+    try:
+        table = _on_images(recording, stimuli, settings, tally, progress)
+    except OpenQuestion as question:
+        question.path = files[0] if files else None
+        recording.illustrate(question)
+        raise
+    earlier = path.attrs.get("files", []) if isinstance(path, pd.DataFrame) else []
+    read: list[Path] = [*files, *recording.sidecars]
+    table.attrs["files"] = list(dict.fromkeys([*earlier, *map(str, read)]))
+    return table
 
 
-def _check_columns(columns: Mapping[str, str]) -> dict[str, str]:
-    named = {}
-    for role, heading in columns.items():
-        if (known := role.removesuffix("_ms")) not in ROLES:
-            raise SaliencyError(
-                f"A column cannot have the role {role!r}. The roles are {', '.join(ROLES)}."
-            )
-        named[known] = str(heading)
-    return named
-
-
-def _list_files(path: PathLike | Iterable[PathLike]) -> dict[str, Path]:
-    """Return the files, by the name of the observer should they give none."""
-    files = []
-    for item in map(Path, [path] if isinstance(path, str | os.PathLike) else path):
-        inside = sorted(item.glob("[!.~]*")) if item.is_dir() else None
-        files += [item] if inside is None else [f for f in inside if f.suffix.lower() in SUFFIXES]
-    files = list({file.resolve(): file for file in files}.values())
-    if not files:
-        raise SaliencyError(f"There are no tables in {path}.")
-    stems = {file.stem: file for file in files}
-    # Gazepoint writes each observer's samples and fixations side by side.
-    files = [f for f in files if _gazepoint_fixations(f.stem) not in stems]
-    distinct = len({file.stem for file in files}) == len(files)
-    return {file.stem if distinct else str(file): file for file in files}
-
-
-def _gazepoint_fixations(stem: str) -> str | None:
-    return stem.removesuffix("all_gaze") + "fixations" if stem.endswith("_all_gaze") else None
-
-
-def _check_alike(headers: list[Header]) -> Header:
-    kinds = {f"{h.format.name}, {h.heading('x').lower()}" for h in headers}
-    if len({(h.format.name, h.format.on_screen, _states_fractions(h)) for h in headers}) > 1:
-        raise SaliencyError(f"The files differ in kind: {listing(sorted(kinds))}. Read each apart.")
-    return headers[0]
+def _on_images(
+    recording: Recording,
+    stimuli: Sequence[Stimulus],
+    settings: Settings,
+    tally: Tally,
+    progress: Progress,
+) -> pd.DataFrame:
+    """Return the finished table: the rows of the images that are wanted, in their pixels."""
+    progress(0, 0, "Placing fixations")
+    rows = recording.rows
+    if not (unnamed := (rows["image"] == "").to_numpy()).all():
+        rows = tally.drop(rows, unnamed, "without an image")
+    rows = number_trials(rows)  # Before images are left out, so that a trial has one number.
+    if settings.image is not None:
+        rows = _choose_image(rows, settings.image, tally)
+    sizes = None
+    if stimuli:
+        rows, owners = find_owners(rows, stimuli, tally, list(recording.variables))
+        sizes = image_sizes(stimuli, owners)
+    placed, attrs = place(rows, sizes, recording.coordinates, settings)
+    table = _arrange(rows, placed)
+    in_pixels = settings.units is not None or recording.coordinates.frame != "either"
+    table.attrs = {"format": recording.format, "in_pixels": in_pixels, **notes_of(tally), **attrs}
+    if sizes is None and settings.image_size:
+        sizes = np.array(settings.image_size)
+    elif sizes is None and {"image_width", "image_height"} <= set(rows):
+        sizes = rows[["image_width", "image_height"]].to_numpy()
+    if sizes is not None and "screen" not in attrs and not np.isnan(sizes).any():
+        note_off_image(table, sizes)
+        table.attrs["in_pixels"] = True
+    return table
 
 
 def _choose_image(rows: pd.DataFrame, image: str, tally: Tally) -> pd.DataFrame:
-    names = rows["image"].unique()
-    if len(names) == 1:
-        return rows.assign(image=image)
+    if len(names := distinct_texts(rows["image"])) <= 1:
+        return rows.assign(image=same_text(image, rows.index))
     if not (chosen := match_names(names, [image])):
-        raise SaliencyError(f"The fixations name {listing(names)}, but not {image!r}.")
+        raise OpenQuestion(
+            f"The fixations name {listing(names)}, but not {image!r}.", "image", names
+        )
     return tally.drop(rows, ~rows["image"].isin(chosen), "of other images")
 
 
-def _pair(rows: pd.DataFrame, x: str, y: str, given: Sequence[float] | None = None) -> Array:
-    """Return two columns as (N, 2), or what was ``given`` instead, or NaN."""
-    if given is None and x in rows and y in rows:
-        pair = rows[[x, y]].to_numpy(float)
-        return np.where(pair > 0, pair, np.nan) if x.endswith("width") else pair
-    return np.broadcast_to(np.array(given or np.nan), (len(rows), 2))
-
-
-def _states_fractions(header: Header) -> bool:
-    return header.format.normalized or header.unit("x") in ("normalized", "mcsnorm")
-
-
-def _is_normalized(rows: pd.DataFrame, header: Header) -> bool:
-    if _states_fractions(header):
-        return True
-    positions = np.abs(_pair(rows, "x", "y"))
-    if (positions < 1.5).all(axis=1).mean() >= 0.75 and (positions % 1).any():
-        raise UnplacedError(
-            "Positions lie between 0 and 1, as fractions do. Give the units: normalized or pixels."
-        )
-    return False
+def _arrange(rows: pd.DataFrame, placed: Mapping[str, Array]) -> pd.DataFrame:
+    """Return the usual columns, then the file's variables, then the geometry."""
+    columns = {
+        "image": to_strings(rows["image"]),
+        "subject": to_strings(rows["subject"]),
+        "x": placed["x"],
+        "y": placed["y"],
+        "duration_ms": rows.get("duration", np.nan),
+        "trial": rows["trial"],
+        "start_ms": rows.get("start", np.nan),
+    }
+    own = {name.removeprefix(VARIABLE): rows[name] for name in rows if name.startswith(VARIABLE)}
+    for name, values in own.items():
+        if name not in GEOMETRY_COLUMNS:
+            columns[f"{name}_in_file" if name in COLUMNS else name] = values
+    columns |= {name: placed.get(name, own.get(name)) for name in GEOMETRY_COLUMNS}
+    present = {name: values for name, values in columns.items() if values is not None}
+    return pd.DataFrame(present, copy=False).reset_index(drop=True)

@@ -1,7 +1,7 @@
 """One image and where people looked in it."""
 
 import zlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from napari_saliency.gaze.density import density_map, relative_to_chance
 from napari_saliency.io.files import read_header
 from napari_saliency.io.open import open_image, open_picture, read_image
 from napari_saliency.io.stack import Stack
-from napari_saliency.vision.geometry import DEFAULT_VIEWING, Viewing
+from napari_saliency.vision.geometry import DEFAULT_VIEWING, Viewing, ViewingLike
 from napari_saliency.vision.resample import rescale_points, resize
 
 DRAWN_POINTS = 100
@@ -36,6 +36,16 @@ class Stimulus:
     """A picture that is white at the fixated pixels."""
     viewing: Viewing = DEFAULT_VIEWING
     """How the image was seen, where that is known."""
+    trials: Array | None = field(default=None, repr=False)
+    """An integer for each of ``fixations``, the same within one viewing by one observer."""
+    durations: Array | None = field(default=None, repr=False)
+    """The milliseconds of each of ``fixations``, NaN where they are not known."""
+    magnification: float = 1.0
+    """The screen's pixels for each of the image's, along a row."""
+    stretch: float = 1.0
+    """How many times more it was magnified downward than across."""
+    screen_width: float | None = None
+    """In the screen's pixels, where the image's size on that screen is known."""
 
     @property
     def path(self) -> Path | None:
@@ -64,6 +74,21 @@ class Stimulus:
             return header.shape, Viewing(pixel_aspect=header.pixel_aspect)
         frame = open_picture(self.source)
         return frame.frame_shape, frame.viewing
+
+    def seen(self, viewing: ViewingLike) -> "Stimulus":
+        """Return the stimulus on a screen of this geometry, at the size that it had there.
+
+        Pixels per degree are those of the screen, so the image's own follow its magnification.
+        What ``viewing`` leaves to the default stays as it is.
+        """
+        asked = Viewing.of(viewing)
+        per_degree = asked.pixels_per_degree
+        if not per_degree and asked.screen and self.screen_width:
+            per_degree = self.screen_width / asked.screen[1]
+        if per_degree:
+            asked = Viewing(per_degree / self.magnification, asked.pixel_aspect * self.stretch)
+        updated = self.viewing.updated(asked)
+        return self if updated == self.viewing else replace(self, viewing=updated)
 
     def open(self) -> Stack:
         """Open the image with its :attr:`geometry`. It is not kept."""
@@ -96,6 +121,12 @@ class Stimulus:
     def subjects(self) -> Array:
         """(N,) integer codes of the observers; all 0 where they are not known."""
         return np.zeros(len(self.points), np.intp) if self.observers is None else self.observers
+
+    def scanpaths(self) -> list[Array]:
+        """Return the positions in :attr:`points` of each viewing's fixations, in order of time."""
+        viewings = self.subjects if self.trials is None else self.trials
+        order = np.argsort(viewings, kind="stable")
+        return np.split(order, np.flatnonzero(np.diff(viewings[order])) + 1) if len(order) else []
 
     def human_map(self, shape: Shape, sigma: float | tuple[float, float]) -> Array:
         """Return the float32 human map at any ``shape``, with mean 1 (zeros without fixations).

@@ -1,7 +1,6 @@
 """Regions from a file: named boxes, napari's saved Shapes, or a label image."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,33 +9,30 @@ import pandas as pd
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.files import PathLike
 from napari_saliency.core.names import distinct, listing
-from napari_saliency.core.progress import Progress, silent
+from napari_saliency.core.progress import Progress, interruptibly, silent
 from napari_saliency.core.types import Array
-from napari_saliency.gaze.cells import is_summary, read_rows, with_numbers
 from napari_saliency.gaze.names import match_names
-from napari_saliency.gaze.sheets import NoHeaderError, open_sheet
-from napari_saliency.gaze.vendors import Format
+from napari_saliency.gaze.roles import IMAGE_HEADINGS
 from napari_saliency.io.kinds import IMAGE_SUFFIXES
 from napari_saliency.io.open import read_labels
+from napari_saliency.io.tables.cells import is_summary, to_strings
+from napari_saliency.io.tables.find import NoHeaderError, find_table
+from napari_saliency.io.tables.headings import find_columns, split_unit
+from napari_saliency.io.tables.table import Columns
+from napari_saliency.io.tables.text import read_sheets
 from napari_saliency.regions.measure import LabelRegions, Regions
 from napari_saliency.regions.polygons import shape_outline
 
 _BOX = ["y", "x", "height", "width"]
-_BOXES = Format(
-    "boxes", {role: role for role in ("image", "name", *_BOX)}, needs=("name", "height", "width")
+_NAMES = "name | label | region | region name | aoi | aoi name | area | element | title | id"
+_LEFT_TOP = {"x": "x | left | x0 | x1 | x min", "y": "y | top | y0 | y1 | y min"}
+_LAYOUTS = (
+    {"index": "index", "kind": "shape-type", "y": "axis-0", "x": "axis-1"},
+    {"name": _NAMES, **_LEFT_TOP, "width": "width | w", "height": "height | h"},
+    {"name": _NAMES, **_LEFT_TOP, "right": "right | x2 | x max", "bottom": "bottom | y2 | y max"},
 )
-_SHAPES = Format(
-    "napari Shapes",
-    {
-        "image": "image",
-        "index": "index",
-        "kind": "shape-type",
-        "y": "axis-0",
-        "x": "axis-1",
-        "third axis": "axis-2",
-    },
-    needs=("index", "kind"),
-)
+"""The headings of each column in napari's saved Shapes, and in two ways of giving boxes."""
+_TEXTS = ("image", "name", "index", "kind")
 _CORNERS = np.array([(0, 0), (0, 1), (1, 1), (1, 0)])
 
 
@@ -53,7 +49,8 @@ def read_regions(
     path
         A CSV of boxes with the columns ``name, x, y, width, height``, where ``x`` and ``y``
         are the first column and row inside; a CSV of 2-D Shapes that napari saved; or a
-        label image. The rows of a table with an ``image`` column apply to that image only,
+        label image. Boxes may also be headed ``label, left, top, w, h``, or end at ``right``
+        and ``bottom``. The rows of a table with an ``image`` column apply to that image only,
         or to all where it is empty. Tables are read as those of fixations are.
     images
         The images' file names.
@@ -83,25 +80,44 @@ def read_regions(
 
 
 def _read_table(path: Path, progress: Progress) -> pd.DataFrame:
-    """Return a column for each role of the file's format."""
+    """Return the columns of one of the layouts, under its own names for them."""
+    sheets = interruptibly(lambda: read_sheets(path), progress, f"Opening {path.name}")
     try:
-        sheet = open_sheet(path, {}, None, [_SHAPES, _BOXES], progress)
+        table, found = find_table(sheets, _recognise)
     except NoHeaderError as error:
-        raise _wrong_columns(error.cells) from None
-    header = sheet.header
-    if header.format not in (_SHAPES, _BOXES) or "third axis" in header.positions:
-        raise _wrong_columns(header.cells)
-    own = {role: at for role, at in header.positions.items() if role in header.format.headings}
-    sheet = replace(sheet, header=replace(header, positions=own))
-    rows = read_rows(sheet, None, progress)
-    return with_numbers(sheet, rows[~is_summary(rows)], None, progress)
+        raise SaliencyError(
+            "it needs the columns name, x, y, width and height, or those of 2-D Shapes saved by "
+            f"napari, and it has {listing(error.headings, 8) or 'none'}."
+        ) from None
+    texts = {role: at for role, at in found.items() if role in _TEXTS}
+    lengths = {role: at for role, at in found.items() if role not in _TEXTS}
+    columns = Columns(texts=texts.values(), small=lengths.values())
+    cells = table.read(columns, progress)
+    rows = pd.DataFrame({role: to_strings(cells[at]) for role, at in texts.items()})
+    numbers = table.numbers(cells, columns)
+    for role, at in lengths.items():
+        rows[role], unit = numbers[at]
+        if (unit := unit or split_unit(table.headings[at])[1]) not in ("", "pixels"):
+            raise SaliencyError(f"the column {table.headings[at]!r} is in {unit}. Give pixels.")
+    if "right" in rows:
+        rows["width"], rows["height"] = rows["right"] - rows["x"], rows["bottom"] - rows["y"]
+    # A region may be called Total. A spreadsheet's row of totals is no whole box.
+    return rows[~(is_summary(cells) & rows[list(lengths)].isna().any(axis=1))]
 
 
-def _wrong_columns(headings: Sequence[str]) -> SaliencyError:
-    return SaliencyError(
-        "it needs the columns name, x, y, width and height, or those of 2-D Shapes saved by "
-        f"napari, and it has {listing(headings, 8)}."
-    )
+def _recognise(headings: list[str]) -> dict[str, int] | None:
+    """Return the position of each column, if the headings are those of regions."""
+    if find_columns(headings, "axis-2"):
+        return None
+    for layout in _LAYOUTS:
+        found = {role: find_columns(headings, names) for role, names in layout.items()}
+        if all(found.values()):
+            found["image"] = find_columns(headings, IMAGE_HEADINGS)
+            for first, *others in filter(None, found.values()):
+                if any(headings[other] == headings[first] for other in others):
+                    raise SaliencyError(f"two columns are headed {headings[first]!r}. Rename one.")
+            return {role: positions[0] for role, positions in found.items() if positions}
+    return None
 
 
 def _polygons(table: pd.DataFrame) -> dict[str, Array]:

@@ -11,10 +11,9 @@ from napari.layers import Image
 from napari.utils.notifications import show_info
 
 from napari_saliency.core.errors import SaliencyError
+from napari_saliency.gaze.questions import UnplacedError
 from napari_saliency.gaze.read import read_fixations
-from napari_saliency.gaze.screen import UnplacedError
-from napari_saliency.gaze.sheets import peek
-from napari_saliency.gaze.vendors import PLAIN
+from napari_saliency.gaze.sources import holds_fixations
 from napari_saliency.viewer.common.placement import placement
 from napari_saliency.viewer.common.results import is_picture
 from napari_saliency.viewer.common.source import Source
@@ -29,16 +28,8 @@ _ADVICE = "Plugins > Saliency > Compare with gaze has options to put them on an 
 
 def get_reader(path: str | list[str]) -> Callable[[str | list[str]], list[LayerData]] | None:
     """Accept a table of fixations, but not napari's own CSV files or any table of x and y."""
-    for file in [path] if isinstance(path, str) else path:
-        try:
-            header = peek(Path(file))
-        except (SaliencyError, OSError):
-            return None
-        if header is None or "axis-0" in header.cells:
-            return None
-        if header.format is PLAIN and not {"duration", "subject", "image"} & set(header.positions):
-            return None
-    return read_layers
+    files = [path] if isinstance(path, str) else path
+    return read_layers if all(map(holds_fixations, files)) else None
 
 
 def read_layers(path: str | list[str]) -> list[LayerData]:
@@ -70,8 +61,11 @@ def _read_unplaced(path: str | list[str]) -> tuple[pd.DataFrame, str]:
         rows = read_fixations(path, log=False)
         return rows, " (on the screen)" if "screen" in rows.attrs else ""
     except UnplacedError:
-        # On a screen of one pixel, fractions stay as they are.
-        rows = read_fixations(path, units="normalized", screen=(1, 1), log=False)
+        # On an image of one pixel, fractions stay as they are, but count from its centre.
+        rows = read_fixations(
+            path, image_size=(1, 1), units="normalized", placement="stretch", log=False
+        )
+        rows[["x", "y"]] += 0.5
         return rows, " (0 to 1)"
 
 

@@ -1,0 +1,156 @@
+"""Reading each of a study's files, and joining their fixations."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from napari_saliency.core.errors import SaliencyError
+from napari_saliency.core.names import counted, listing
+from napari_saliency.core.progress import Progress, heartbeat
+from napari_saliency.gaze.events import to_fixations
+from napari_saliency.gaze.identify import check_for_observers, find_image_variable
+from napari_saliency.gaze.names import match_names
+from napari_saliency.gaze.questions import OpenQuestion
+from napari_saliency.gaze.readers import plain
+from napari_saliency.gaze.readers.dispatch import read_recording
+from napari_saliency.gaze.recording import VARIABLE, Recording, Tally
+from napari_saliency.gaze.screen import Coordinates
+from napari_saliency.gaze.settings import Settings
+from napari_saliency.gaze.sources import Source, describe_files
+from napari_saliency.io.tables.cells import as_texts, distinct_texts, same_text, to_strings
+
+_TEXTS = ("image", "subject", "trial")
+
+
+def collect(
+    sources: Sequence[Path] | Sequence[pd.DataFrame],
+    known: Sequence[str],
+    sized: bool,
+    settings: Settings,
+    tally: Tally,
+    progress: Progress,
+) -> Recording:
+    """Return the fixations of files, or of one DataFrame, as one recording.
+
+    ``known`` are the names of the images, and ``sized`` says whether their sizes are known.
+    """
+    files = [source for source in sources if isinstance(source, Path)]
+    by_observer = describe_files(files, []) if files else [Source(Path(), "")]
+    by_image: list[Source] = []
+    parts: list[tuple[Recording, Tally]] = []
+    for at, source in enumerate(sources):
+        own, report = Tally(), progress
+        if len(sources) > 1:
+            report = heartbeat(progress, at, len(sources), "Reading fixations")
+        with _blaming(source):
+            recording = read_recording(source, settings, sized, own, report)
+        described = by_observer[at]
+        with _blaming(source, recording):
+            if not _has(recording, "image") and "image" not in settings.columns:
+                if heading := find_image_variable(recording, known):
+                    # Start again: it holds for every file, also those whose images are not known.
+                    tally.remarks.append(f"The column {heading!r} names the images.")
+                    settings = replace(settings, columns={**settings.columns, "image": heading})
+                    return collect(sources, known, sized, settings, tally, progress)
+                if files and settings.image is None and not recording.surface:
+                    by_image = by_image or describe_files(files, known)
+                    described = by_image[at]
+            _complete(recording, described, source, settings)
+            recording.rows = to_fixations(recording, settings, own, report)
+        parts.append((recording, own))
+    return _join(parts, files, known, tally)
+
+
+@contextmanager
+def _blaming(source: Path | pd.DataFrame, recording: Recording | None = None) -> Iterator[None]:
+    """Name the file in any error, and give a question what a window needs to ask it."""
+    name = source if isinstance(source, Path) else "the table"
+    try:
+        yield
+    except OpenQuestion as question:
+        question.args = (f"Cannot read {name}: {question}",)
+        question.path = source if isinstance(source, Path) else None
+        if recording:
+            recording.illustrate(question)
+        raise
+    except (SaliencyError, OSError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise SaliencyError(f"Cannot read {name}: {cause}") from error
+
+
+def _has(recording: Recording, role: str) -> bool:
+    return role in recording.rows and bool((recording.rows[role] != "").any())
+
+
+def _complete(
+    recording: Recording, described: Source, source: Path | pd.DataFrame, settings: Settings
+) -> None:
+    """Add what the path, an earlier reading and the user say to what the rows do."""
+    rows = recording.rows
+    unsure = "subject" not in rows and "subject" not in settings.columns
+    if unsure and recording.format == plain.NAME:
+        check_for_observers(recording)
+    for role, name in {"image": described.image, "subject": described.subject}.items():
+        if not _has(recording, role):
+            rows[role] = same_text(name, rows.index)
+    for name, value in described.variables:
+        rows[VARIABLE + name] = rows.get(VARIABLE + name, value)
+    earlier = source.attrs if isinstance(source, pd.DataFrame) else {}
+    recording.format = earlier.get("format", recording.format)
+    if "screen" in earlier:
+        recording.coordinates = Coordinates()
+        rows[["screen_width", "screen_height"]] = earlier["screen"] or float("nan")
+    elif earlier.get("in_pixels"):
+        recording.coordinates = Coordinates("image")
+    on_screen = settings.screen is not None or settings.placement is not None
+    recording.coordinates = recording.coordinates.given(settings.units, settings.origin, on_screen)
+
+
+def _join(
+    parts: list[tuple[Recording, Tally]],
+    files: list[Path],
+    known: Sequence[str],
+    tally: Tally,
+) -> Recording:
+    kept = [recording for recording, _ in parts]
+    if files and len({recording.are_samples for recording in kept}) > 1:
+        # An observer's samples are of use only if that observer has no file of fixations.
+        done = {s for r in kept if not r.are_samples for s in distinct_texts(r.rows["subject"])}
+        spare = [r.are_samples and done >= set(distinct_texts(r.rows["subject"])) for r in kept]
+        if names := [file.name for file, is_spare in zip(files, spare, strict=True) if is_spare]:
+            tally.remarks.append(
+                f"Skipped {counted(len(names), 'file')} of samples: {listing(names)}."
+            )
+        parts = [part for part, is_spare in zip(parts, spare, strict=True) if not is_spare]
+    viewings = 0
+    for recording, own in parts:
+        tally.remarks += own.remarks
+        tally.dropped.update(own.dropped)
+        if len(parts) > 1:
+            codes, distinct = pd.factorize(recording.rows["viewing"])
+            recording.rows = recording.rows.assign(viewing=codes + viewings)
+            viewings += len(distinct)
+    kept = [recording for recording, _ in parts]
+    if len({replace(r.coordinates, units=r.coordinates.units or "pixels") for r in kept}) > 1:
+        kinds = {f"{r.format}, {r.columns.get('x', 'x')}" for r in kept}
+        raise SaliencyError(f"The files differ in kind: {listing(sorted(kinds))}. Read each apart.")
+    sidecars = [file for recording in kept for file in recording.sidecars]
+    joined = replace(kept[0], sidecars=list(dict.fromkeys(sidecars)))
+    if len(kept) > 1:
+        rows = pd.concat([r.rows for r in kept if len(r.rows)] or [joined.rows], ignore_index=True)
+        joined.rows = rows.assign(**{role: as_texts(rows[role]) for role in _TEXTS if role in rows})
+    if joined.surface:
+        _name_from_surfaces(joined, known)
+    return joined
+
+
+def _name_from_surfaces(recording: Recording, known: Sequence[str]) -> None:
+    """Take surfaces for images, unless there is one, which is then the image by another name."""
+    rows, column = recording.rows, f"{VARIABLE}{recording.surface}"
+    names = distinct_texts(surfaces := as_texts(rows[column]))
+    if not _has(recording, "image") and (len(names) > 1 or not known or match_names(names, known)):
+        rows["image"] = surfaces
+    rows[column] = to_strings(surfaces)

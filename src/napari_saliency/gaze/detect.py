@@ -1,0 +1,185 @@
+"""Finding fixations in raw samples of gaze."""
+
+import math
+
+import numpy as np
+from scipy import ndimage
+
+from napari_saliency.core.types import Array
+
+_LONGEST_BRIDGED_MS = 50.0
+"""Shorter losses are the tracker's, and are bridged; blinks last longer."""
+_SHORTEST_FIXATION_MS = 50.0
+"""A shorter rest belongs to the saccade or the blink beside it."""
+_SMALLEST_SACCADE_DEGREES = 0.2
+"""Smaller movements are microsaccades or noise, and do not end a fixation."""
+_SPIKE_MS, _SPIKE_DEGREES, _SPIKE_STEPS = 6.0, 0.5, 4.0
+"""A spike leaves the median of so many milliseconds by so many degrees and usual steps."""
+_SMOOTHING_MS = tuple(2.0 * 2 ** (step / 2) for step in range(10))
+"""Sigmas of the Gaussians that are tried in turn, up to a fifth of a usual fixation."""
+_QUIET_SPEED = 10.0
+"""Degrees a second. Once the median speed is below this, it is drift and no longer noise."""
+_PEAK_FACTOR, _EDGE_FACTOR = 4.0, 2.5
+"""A saccade peaks above the first multiple of the median speed, and lasts while it is above the
+second. White noise passes them once in 65,000 samples and once in 75."""
+_SLOWEST_PEAK, _SLOWEST_EDGE = 30.0, 15.0
+"""Degrees a second: the same thresholds without noise. The first is the field's usual one."""
+_SACCADE_MS, _SACCADE_MS_PER_DEGREE = 21.0, 2.2
+"""The main sequence: a saccade's duration by its amplitude."""
+_WOBBLE_MS, _FULL_WOBBLE_DEGREES = 28.0, 2.0
+"""The oscillation after a saccade, about as coders mark it. Smaller saccades have less."""
+_NOISE_WINDOW_MS, _NOISE_WINDOW_SAMPLES = 600.0, 100
+"""Noise varies with where the eye points. It is judged over at least so much, mostly fixation."""
+_HIDDEN_MS_PER_SPEED = 1.0
+"""Each degree a second of noise can hide this much of a saccade's slow ends."""
+
+
+def find_fixations(times: Array, points: Array) -> tuple[Array, Array]:
+    """Return the first and last sample of each fixation.
+
+    ``times`` are sorted milliseconds, and ``points`` are (N, 2) degrees, NaN where lost.
+    """
+    seen = np.isfinite(points).all(axis=1)
+    if seen.sum() < 2 or not (interval := sampling_interval(times)):
+        return np.zeros(0, np.intp), np.zeros(0, np.intp)
+    slots = _regular_slots(times, interval)
+    grid = np.arange(slots[-1] + 1)
+    track = np.column_stack([np.interp(grid, slots[seen], axis) for axis in points[seen].T])
+    lost = _long_losses(slots[seen], len(grid), interval)
+    track = _without_spikes(track, interval)
+    starts, ends = _join_rests(track, *_runs(~lost & ~_saccades(track, lost, interval)), interval)
+    # Back from slots to the samples that were seen.
+    rows = np.flatnonzero(seen)
+    firsts, lasts = np.searchsorted(slots[seen], starts), np.searchsorted(slots[seen], ends) - 1
+    filled = lasts > firsts
+    firsts, lasts = rows[firsts[filled]], rows[lasts[filled]]
+    long = times[lasts] - times[firsts] + interval >= _SHORTEST_FIXATION_MS
+    return firsts[long], lasts[long]
+
+
+def sampling_interval(times: Array) -> float:
+    """Return the usual step between sorted times, which may be rounded or have gaps; 0 if none."""
+    steps = np.diff(times)
+    if not (steps > 0).any():
+        return 0.0
+    return float(steps[steps <= 2.5 * np.median(steps[steps > 0])].mean())
+
+
+def _regular_slots(times: Array, interval: float) -> Array:
+    """Return each sample's place on a regular grid, with room where rows are missing."""
+    steps = np.diff(times) / interval
+    enough = math.ceil(4 * _LONGEST_BRIDGED_MS / interval) + 2  # A pause needs no more room.
+    steps = np.where(steps > 2.5, np.minimum(steps.round(), enough), 1)
+    return np.append(0, steps.cumsum()).astype(np.intp)
+
+
+def _runs(marked: Array) -> tuple[Array, Array]:
+    """Return the start of each run of true values, and the position after its end."""
+    edges = np.flatnonzero(np.diff(marked, prepend=False, append=False))
+    return edges[::2], edges[1::2]
+
+
+def _fill(starts: Array, ends: Array, length: int) -> Array:
+    """Mark the positions from each start up to each end; the ranges may overlap."""
+    starts, ends = starts.clip(0, length), ends.clip(0, length)
+    depth = np.bincount(starts, minlength=length + 1) - np.bincount(ends, minlength=length + 1)
+    return depth.cumsum()[:-1] > 0
+
+
+def _long_losses(seen: Array, length: int, interval: float) -> Array:
+    starts, ends = _runs(~_fill(seen, seen + 1, length))
+    long = (ends - starts) * interval > _LONGEST_BRIDGED_MS
+    return _fill(starts[long], ends[long], length)
+
+
+def _join_rests(track: Array, starts: Array, ends: Array, interval: float) -> tuple[Array, Array]:
+    """Join rests that a brief movement parts, if the gaze is afterwards where it was."""
+    if len(starts) < 2:
+        return starts, ends
+    sums = np.vstack([np.zeros(2), track.cumsum(axis=0)])
+    span = np.minimum(ends - starts, math.ceil(_SHORTEST_FIXATION_MS / interval))
+    arrivals = (sums[starts + span] - sums[starts]) / span[:, None]
+    departures = (sums[ends] - sums[ends - span]) / span[:, None]
+    moved = np.hypot(*(arrivals[1:] - departures[:-1]).T) >= _SMALLEST_SACCADE_DEGREES
+    apart = moved | ((starts[1:] - ends[:-1]) * interval > _LONGEST_BRIDGED_MS)
+    return starts[np.append(True, apart)], ends[np.append(apart, True)]
+
+
+def _without_spikes(track: Array, interval: float) -> Array:
+    width = max(3, int(_SPIKE_MS / interval) // 2 * 2 + 1)
+    median = np.column_stack(
+        [ndimage.median_filter(axis, width, mode="mirror") for axis in track.T]
+    )
+    usual_step = np.median(np.hypot(*np.diff(track, axis=0).T))
+    spikes = np.hypot(*(track - median).T) > max(_SPIKE_DEGREES, _SPIKE_STEPS * usual_step)
+    return np.where(spikes[:, None], median, track)
+
+
+def _saccades(track: Array, lost: Array, interval: float) -> Array:
+    """Mark the samples that are within a saccade or the wobble after it.
+
+    Large saccades show, and are timed best, with little smoothing; small ones may need more.
+    """
+    found = np.zeros(len(track), bool)
+    if not (tracked := ~(lost[1:] | lost[:-1])).any():
+        return found
+    roughness = _roughness(track, tracked, interval)
+    for sigma in _SMOOTHING_MS:
+        smooth = ndimage.gaussian_filter1d(track, sigma / interval, axis=0, mode="nearest")
+        speed = np.hypot(*np.diff(smooth, axis=0).T) * 1000 / interval
+        noise = np.median(speed[tracked]) * roughness
+        # Smoothing, or slow sampling, spreads a brief saccade's speed over a longer time.
+        spread = max(1.0, interval / _SACCADE_MS, math.sqrt(2 * math.pi) * sigma / _SACCADE_MS)
+        moving = speed > np.maximum(_EDGE_FACTOR * noise, _SLOWEST_EDGE / spread)
+        starts, ends = _runs(moving)
+        fast = speed > np.maximum(_PEAK_FACTOR * noise, _SLOWEST_PEAK / spread)
+        new = _any_within(fast, starts, ends) & ~_any_within(found, starts, ends + 1)
+        if new.any():
+            hidden_ms = _HIDDEN_MS_PER_SPEED * (noise[starts[new]] - _QUIET_SPEED).clip(0)
+            found |= _extents(smooth, speed, starts[new], ends[new], interval, hidden_ms)
+        if noise.max() <= _QUIET_SPEED:
+            break
+    return found
+
+
+def _roughness(track: Array, tracked: Array, interval: float) -> Array:
+    """Return how many times noisier than usual the track is around each step, at least 1.
+
+    It is judged by acceleration, which the slow drift after a blink does not raise.
+    """
+    jitter = np.hypot(*np.diff(track, 2, axis=0, append=track[-1:]).T)
+    if not (usual := np.median(jitter[tracked])):
+        return np.ones(len(jitter))
+    width = max(round(_NOISE_WINDOW_MS / interval), _NOISE_WINDOW_SAMPLES)
+    local = ndimage.median_filter(jitter, min(width, len(jitter)), mode="reflect")
+    return np.maximum(local / usual, 1)
+
+
+def _any_within(marked: Array, starts: Array, ends: Array) -> Array:
+    counts = np.append(0, marked.cumsum())
+    return counts[ends] > counts[starts]
+
+
+def _extents(
+    track: Array, speed: Array, starts: Array, ends: Array, interval: float, hidden_ms: Array
+) -> Array:
+    """Mark the saccades that were seen to last from ``starts`` to ``ends``.
+
+    Its ends are known only to a sample, and noise may have hidden ``hidden_ms`` more. Within
+    that doubt, its amplitude tells its duration.
+    """
+    weights = np.where(_fill(starts, ends, len(speed)), speed**2, 0)
+    middles = np.add.reduceat(weights * (np.arange(len(speed)) + 0.5), starts)
+    middles /= np.add.reduceat(weights, starts)
+    nearest, reach = np.rint(middles).astype(np.intp), math.ceil(_SACCADE_MS / interval)
+    before = np.minimum(starts, nearest - reach).clip(0)
+    after = np.maximum(ends, nearest + reach).clip(0, len(speed))
+    amplitudes = np.hypot(*(track[after] - track[before]).T)
+    half = (_SACCADE_MS + _SACCADE_MS_PER_DEGREE * amplitudes) / 2 / interval
+    wobble = _WOBBLE_MS * np.minimum(amplitudes / _FULL_WOBBLE_DEGREES, 1) / interval
+    hidden = hidden_ms / interval
+    onsets = np.clip(middles - half, starts - hidden, starts + 1)
+    offsets = np.clip(middles + half + wobble, ends - 1, ends + hidden + 1)
+    firsts = np.minimum(np.ceil(onsets), nearest).astype(np.intp)
+    lasts = np.maximum(np.floor(offsets), nearest).astype(np.intp)
+    return _fill(firsts, lasts + 1, len(track))

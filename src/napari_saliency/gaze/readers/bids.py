@@ -1,0 +1,256 @@
+"""Eye tracking in the Brain Imaging Data Structure, version 1.11.
+
+Each eye's samples are in a ``_physio.tsv.gz`` without a header, which its JSON sidecar
+describes. The run's ``_events.tsv`` says which ``stim_file`` was shown when, and the sidecar
+of that describes the screen. A ``_physioevents.tsv.gz`` may hold the tracker's own fixations.
+"""
+
+import json
+import math
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from napari_saliency.core.errors import SaliencyError
+from napari_saliency.core.progress import Progress
+from napari_saliency.core.types import Array
+from napari_saliency.gaze.readers.times import SHORTEST_SAMPLE_MS, typical_length, unit_that_fits
+from napari_saliency.gaze.recording import VARIABLE, Recording, Tally
+from napari_saliency.gaze.screen import Coordinates
+from napari_saliency.gaze.settings import Settings
+from napari_saliency.io.tables.cells import as_texts, same_text, where_text
+from napari_saliency.io.tables.find import find_table
+from napari_saliency.io.tables.headings import MILLISECONDS, UNIT_SPELLINGS, find_named
+from napari_saliency.io.tables.table import Columns, Table, TextTable
+from napari_saliency.io.tables.text import decode_text, read_sheets
+
+_SAMPLES = re.compile(r"sub-[^_]+_(.+_)?(physio|eyetrack)\.tsv(\.gz)?")
+_ORIGINS = {
+    frozenset({"top", "left"}): "top-left",
+    frozenset({"bottom", "left"}): "bottom-left",
+    frozenset({"center"}): None,  # The standard does not say which way y then points.
+}
+_CM_PER_METRE = 100
+
+
+def is_recording(path: Path) -> bool:
+    """Say whether a file is named as BIDS names samples, and its sidecar says they are gaze."""
+    return bool(_SAMPLES.fullmatch(path.name)) and "x_coordinate" in _metadata(path, []).get(
+        "Columns", ()
+    )
+
+
+def find_recordings(folder: Path) -> list[Path]:
+    """Return the first eye's file of each run in a data set, or in a folder within one."""
+    depths = ("sub-*/*/", "sub-*/ses-*/*/", "ses-*/*/", "*/", "")
+    for depth in (depths[:2], *([one] for one in depths[2:])):
+        files = sorted(file for pattern in depth for file in folder.glob(pattern + "sub-*.tsv*"))
+        if found := list(filter(is_recording, files)):
+            return list({_run_name(file): file for file in reversed(found)}.values())[::-1]
+    return []
+
+
+def read_bids(path: Path, settings: Settings, tally: Tally, progress: Progress) -> Recording:
+    """Return the gaze of every eye in the run of one file, under the events that were showing."""
+    files = sorted(path.parent.glob("sub-*.tsv*"))
+    files = [file for file in files if _run_name(file) == _run_name(path) and is_recording(file)]
+    used: list[Path] = [*files]
+    metadata = _metadata(path, used)
+    if (system := metadata.get("SampleCoordinateSystem", "gaze-on-screen")) != "gaze-on-screen":
+        raise SaliencyError(f"Its positions are {system!r}, not on a screen.")
+    eyes = [_read_eye(file, settings, used, progress) for file in files]
+    rows = pd.concat(eyes, ignore_index=True)
+    rows["eye"] = as_texts(rows["eye"])
+    entities = _entities(path)
+    rows["subject"] = same_text(f"sub-{entities['sub']}", rows.index)
+    for entity in [name for name in entities if name not in ("sub", "recording")]:
+        rows[VARIABLE + {"ses": "session"}.get(entity, entity)] = entities[entity]
+    rows = rows.assign(**_participant(path, used, progress))
+    if events := _inherited(path, "events", ".tsv"):
+        used.append(events[-1])
+        rows = _under_events(rows, events[-1], settings, tally, progress)
+    screen = metadata | _metadata(path, used, "events").get("StimulusPresentation", {})
+    unit = str(metadata.get("x_coordinate", {}).get("Units", "")).casefold()
+    origin = screen.get("ScreenOrigin", ["top", "left"])
+    return Recording(
+        rows.assign(**_screen_facts(screen)),
+        "BIDS",
+        Coordinates("screen", UNIT_SPELLINGS.get(unit), _ORIGINS.get(frozenset(origin))),
+        are_samples=True,
+        clock="recording",
+        sidecars=list(dict.fromkeys(used)),
+    )
+
+
+def _entities(path: Path) -> dict[str, str]:
+    pairs = (part.partition("-") for part in path.name.split("_")[:-1])
+    return {key: value for key, _, value in pairs}
+
+
+def _run_name(path: Path) -> str:
+    return re.sub(r"_recording-[^_]+", "", path.name)
+
+
+def _inherited(path: Path, suffix: str, extension: str) -> list[Path]:
+    """Return the files that apply to ``path`` by the inheritance principle, the nearest last."""
+    found = []
+    for folder in list(path.absolute().parents)[:4]:  # Data type, session, subject and root.
+        candidates = [*folder.glob(f"*_{suffix}{extension}"), *folder.glob(suffix + extension)]
+        fitting = [c for c in candidates if _entities(c).items() <= _entities(path).items()]
+        found += sorted(fitting, key=lambda file: -len(_entities(file)))
+        if (folder / "dataset_description.json").exists():
+            break
+    return found[::-1]
+
+
+def _metadata(path: Path, used: list[Path], suffix: str | None = None) -> dict[str, Any]:
+    merged: dict[str, Any] = {}
+    for file in _inherited(path, suffix or path.name.split("_")[-1].split(".")[0], ".json"):
+        try:
+            merged |= json.loads(decode_text(file.read_bytes()))
+        except (ValueError, TypeError) as error:
+            raise SaliencyError(f"{file.name} is not a JSON object: {error}") from error
+        used.append(file)
+    return merged
+
+
+def _read_columns(table: Table, numbers: list[str], progress: Progress) -> pd.DataFrame:
+    """Return a table under its headings, in which those of ``numbers`` must be."""
+    if absent := [name for name in numbers if name not in table.headings]:
+        raise SaliencyError(f"A table of the run has no column {absent[0]!r}.")
+    large = [table.headings.index(name) for name in numbers]
+    columns = Columns(large=large, unknown=set(range(len(table.headings))) - set(large))
+    cells = table.read(columns, progress)
+    parsed = {at: values for at, (values, _) in table.numbers(cells, columns).items()}
+    return pd.DataFrame(
+        {
+            name: parsed[at] if at in parsed else table.variable(cells[at])
+            for at, name in enumerate(table.headings)
+        },
+        cells.index,
+    )
+
+
+def _without_header(path: Path, metadata: dict[str, Any]) -> Table:
+    text, headings = read_sheets(path)[""], list(metadata.get("Columns", ()))
+    if headings and text.startswith(headings[0].encode()):  # Some converters write one anyway.
+        text = text.partition(b"\n")[2]
+    table = TextTable(text, "\t", headings, "")
+    table.decimal = "."
+    return table
+
+
+def _with_header(path: Path, first: str) -> Table:
+    return find_table(read_sheets(path), lambda headings: first in headings or None)[0]
+
+
+def _read_eye(path: Path, settings: Settings, used: list[Path], progress: Progress) -> pd.DataFrame:
+    """Return one eye's samples, timed as the run's events are."""
+    metadata = _metadata(path, used)
+    table = _without_header(path, metadata)
+    stamped = ["timestamp"] * ("timestamp" in table.headings)
+    samples = _read_columns(table, ["x_coordinate", "y_coordinate", *stamped], progress)
+    rate, start = (
+        settings.sampling_rate or metadata.get("SamplingFrequency"),
+        metadata.get("StartTime"),
+    )
+    if not isinstance(rate, int | float) or rate <= 0 or not isinstance(start or 0, int | float):
+        raise SaliencyError("Its sidecar needs numbers for SamplingFrequency and StartTime.")
+    times = np.arange(len(samples)) * 1000 / rate
+    stamps = samples["timestamp"].to_numpy() if stamped else times
+    if step := typical_length(np.diff(stamps)):  # Timestamps also know of pauses in recording.
+        unit = UNIT_SPELLINGS.get(str(metadata.get("timestamp", {}).get("Units")).casefold(), "")
+        length = MILLISECONDS.get(unit) or MILLISECONDS[unit_that_fits(step, SHORTEST_SAMPLE_MS)]
+        if math.isclose(step * length, 1000 / rate, rel_tol=0.5):
+            times = (stamps - stamps[np.isfinite(stamps)][0]) * length
+    rows = pd.DataFrame({"x": samples["x_coordinate"], "y": samples["y_coordinate"]})
+    rows = rows.assign(time=times + 1000 * (start or 0), eye=metadata.get("RecordedEye", path.name))
+    logged = path.with_name(path.name.replace("_physio.", "_physioevents."))
+    if logged != path and logged.exists() and settings.rows != "samples":
+        used.append(logged)
+        if (index := _own_fixations(logged, stamps, times, used, progress)) is not None:
+            rows = rows.assign(fixation=index >= 0, run=index)
+    return rows
+
+
+def _own_fixations(
+    path: Path, stamps: Array, times: Array, used: list[Path], progress: Progress
+) -> Array | None:
+    """Return the number of the tracker's own fixation at each sample, or -1; None without any."""
+    metadata = _metadata(path, used)
+    table = _without_header(path, metadata)
+    if not {"onset", "duration", "trial_type"} <= set(table.headings) or not len(times):
+        return None
+    events = _read_columns(table, ["onset", "duration"], progress)
+    events = events[where_text(as_texts(events["trial_type"]), lambda kind: kind == "fixation")]
+    events = events.dropna(subset=["onset", "duration"]).sort_values("onset")
+    if events.empty:
+        return None
+    by_row = metadata.get("OnsetSource", metadata.get("ForeignIndexColumn", "n/a")) == "n/a"
+    starts = np.interp(events["onset"], np.arange(len(times)) if by_row else stamps, times)
+    # The standard says seconds, but converters also write the tracker's milliseconds.
+    unit = unit_that_fits(typical_length(events["duration"].to_numpy()) or 0, 10)
+    return _interval_at(times, starts, starts + events["duration"].to_numpy() * MILLISECONDS[unit])
+
+
+def _interval_at(times: Array, starts: Array, ends: Array) -> Array:
+    """Return the last interval that began by each time if it still lasts, and otherwise -1."""
+    last = np.searchsorted(starts, times.round(6), side="right") - 1
+    return np.where((last >= 0) & (times.round(6) < ends.round(6)[last]), last, -1)
+
+
+def _under_events(
+    rows: pd.DataFrame, path: Path, settings: Settings, tally: Tally, progress: Progress
+) -> pd.DataFrame:
+    """Give each sample the event that was showing, and drop the samples between events."""
+    events = _read_columns(_with_header(path, "onset"), ["onset", "duration"], progress)
+    headings = list(events.columns)
+    for role, usual in {"image": "stim_file", "trial": "trial"}.items():
+        if found := find_named(headings, settings.columns.get(role, usual)):
+            events[role] = as_texts(events.pop(headings[found[0]]))
+        elif settings.columns.get(role):
+            raise SaliencyError(f"{path.name} has no column {settings.columns[role]!r}.")
+    if "image" in events and (events["image"] != "").any():
+        events = events[events["image"] != ""]  # Responses and cues do not end an image.
+    else:
+        events = events[events["duration"] != 0]
+    events = events.dropna(subset="onset").sort_values("onset", kind="stable")
+    if events.empty:
+        return rows
+    starts = (events.pop("onset").to_numpy() * 1000).round(6)
+    lengths = events.pop("duration").to_numpy() * 1000
+    viewing = _interval_at(
+        rows["time"].to_numpy(), starts, starts + np.where(lengths > 0, lengths, np.inf)
+    )
+    names = {name: VARIABLE + name for name in events if name not in ("image", "trial")}
+    facts = events.rename(columns=names).assign(onset=starts).take(viewing).set_axis(rows.index)
+    rows = rows.assign(viewing=viewing, **facts)
+    return tally.drop(rows, viewing < 0, "of samples while no image was shown")
+
+
+def _participant(path: Path, used: list[Path], progress: Progress) -> dict[str, object]:
+    """Return the observer's row of ``participants.tsv`` as variables."""
+    for file in _inherited(path, "participants", ".tsv"):
+        used.append(file)
+        table = _read_columns(_with_header(file, "participant_id"), [], progress)
+        own = table[table.pop("participant_id") == f"sub-{_entities(path)['sub']}"]
+        return {VARIABLE + name: own[name].iloc[0] for name in own if len(own)}
+    return {}
+
+
+def _screen_facts(screen: dict[str, Any]) -> dict[str, float]:
+    """Return the screen's size and scale from metadata in which any of it may be ``n/a``."""
+
+    def numbers(key: str) -> list[float]:
+        values = np.ravel(screen.get(key, []))
+        return values.tolist() if values.dtype.kind in "if" else []
+
+    facts = dict(zip(("screen_width", "screen_height"), numbers("ScreenResolution"), strict=False))
+    if size := numbers("ScreenSize"):
+        facts["screen_cm"] = size[0] * _CM_PER_METRE
+    if distance := numbers("ScreenDistance"):
+        facts["distance_cm"] = math.hypot(*distance) * _CM_PER_METRE
+    return facts

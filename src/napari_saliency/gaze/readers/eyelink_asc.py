@@ -1,0 +1,296 @@
+"""SR Research's EyeLink: the ASC log that ``edf2asc`` makes of a recording.
+
+Trials, images and variables come from the messages of Data Viewer's protocol: ``TRIALID``,
+``TRIAL_RESULT``, ``!V IMGLOAD``, ``!V CLEAR`` and ``!V TRIAL_VAR``. A fixation belongs to the
+image that was on the screen when it began, and is cut short when that image goes.
+"""
+
+import io
+import math
+import re
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from napari_saliency.core.errors import SaliencyError
+from napari_saliency.core.names import listing
+from napari_saliency.core.progress import Progress, tracked
+from napari_saliency.gaze.questions import OpenQuestion
+from napari_saliency.gaze.recording import VARIABLE, Recording, Tally
+from napari_saliency.gaze.roles import IMAGE_HEADINGS
+from napari_saliency.gaze.screen import Coordinates
+from napari_saliency.gaze.settings import Settings
+from napari_saliency.io.tables.cells import as_texts
+from napari_saliency.io.tables.headings import find_columns, find_named
+from napari_saliency.io.tables.table import infer_type
+
+_SIGNATURE = re.compile(rb"\A\s*\*\* (?:CONVERTED FROM|DATE:)|^EFIX [LR]\s", re.MULTILINE)
+_EVENT = re.compile(
+    rb"\n(MSG|START|END)[ \t]+(\d+(?:\.\d+)?)[ \t]*(?:(-?\d+)[ \t]+(?=\S))?([^\n]*)"
+)
+_FIXATION = re.compile(rb"\nEFIX[ \t]+([LR](?:[ \t]+\S+){5})")
+_SAMPLE = re.compile(rb"\n(\d\S*(?:[ \t]+[-\d.]\S*){2,5})")
+_HEAD_REFERENCED = re.compile(rb"\n(?:EVENTS|SAMPLES)[ \t]+(?:HREF|PUPIL)")
+_SCREEN = re.compile(r"(?:GAZE|DISPLAY)_COORDS[ =]*" + r"[\s,]+".join([r"(-?\d+(?:\.\d*)?)"] * 4))
+_IMAGE = re.compile(r"!V IMGLOAD (FILL|CENTER|TOP_LEFT)\s+(.+?)((?:\s+-?\d+(?:\.\d*)?){0,4})$")
+_CLEAR = re.compile(r"!V CLEAR[\s\d.,]*$")
+_VARIABLE = re.compile(r"(?:!V TRIAL_VAR|var)\s+(\S+)\s*(.*)")
+_SAME_FRAME_MS = 20
+"""Images that are loaded closer together than this appear together."""
+
+Facts = dict[str, object]
+
+
+class _Event(NamedTuple):
+    position: int
+    """In the log, in bytes."""
+    time: float
+    text: str
+    """A message, or else START or END and what follows the time."""
+
+
+@dataclass
+class _Trial:
+    position: int
+    """Where its lines begin in the log."""
+    start: float = math.nan
+    variables: Facts = field(default_factory=dict)
+    screens: list[tuple[float, Facts]] = field(default_factory=list)
+    """When the screen changed, and the image and its place; no facts for a blank screen."""
+    end: float = math.inf
+    size: Facts = field(default_factory=dict)
+    eyes: list[str] = field(default_factory=list)
+
+    def show(self, time: float, image: Facts) -> None:
+        """Add an image. Two shown side by side get a joint name, which matches no file."""
+        if image and self.screens and (last := self.screens[-1][1]):
+            moved = last | {"image": ""} != image | {"image": ""}
+            if moved and abs(time - self.screens[-1][0]) < _SAME_FRAME_MS:
+                names = (re.split(r"[\\/]", str(one["image"]))[-1] for one in (last, image))
+                time, image = self.screens.pop()[0], {"image": " and ".join(names)}
+            elif last == image:  # Drawn again, as when a gaze cursor moves.
+                return
+        self.screens.append((time, image))
+
+    def periods(self) -> list[Facts]:
+        """Return what was on the screen in turn: from the start, at each change, after the end."""
+        changes = sorted((c for c in self.screens if c[0] < self.end), key=lambda c: c[0])
+        times = [time for time, _ in changes] + [self.end]
+        periods: list[Facts] = [{"from": -math.inf, "to": times[0], "onset": self.start}]
+        for (time, image), until in zip(changes, times[1:], strict=True):
+            periods.append(
+                {"from": time, "to": until, "onset": time if image else self.start} | image
+            )
+        return [*periods, {"from": self.end, "to": math.inf, "over": True}]
+
+
+def is_asc(head: bytes) -> bool:
+    """Return whether a text starts as an ASC file does."""
+    return bool(_SIGNATURE.search(head))
+
+
+def read_asc(log: bytes, settings: Settings, tally: Tally, progress: Progress) -> Recording:
+    """Return the tracker's own fixations, or else the samples, with their trials' facts."""
+    log = b"\n" + log
+    if _HEAD_REFERENCED.search(log):
+        raise SaliencyError("The positions are head-referenced. Convert with gaze positions.")
+    trials = _read_trials(log, progress)
+    are_samples = settings.rows == "samples" or b"\nEFIX" not in log
+    if are_samples and settings.rows is None:
+        tally.remarks.append("The file has none of the tracker's own fixations (EFIX lines).")
+    rows = _read_gaze(log, trials, are_samples, progress)
+    periods = pd.DataFrame(
+        {"number": number, **trial.size, **period}
+        for number, trial in enumerate(trials)
+        for period in trial.periods()
+    )
+    clock = "time" if are_samples else "start"
+    viewing = _period_of(rows.pop("number").to_numpy(), rows[clock].to_numpy(), trials, periods)
+    variables = pd.DataFrame([trial.variables for trial in trials]).take(periods["number"])
+    variables = variables.reset_index(drop=True)
+    periods, columns = _name_periods(periods, variables, viewing, settings)
+    for name in variables.columns.difference(list(columns.values()), sort=False):
+        periods[VARIABLE + name] = infer_type(as_texts(variables[name]), ".")
+    rows = pd.concat([rows, periods.take(viewing).reset_index(drop=True)], axis=1)
+    rows["viewing"] = np.where(rows["whole"], -1 - rows["number"], viewing)
+    if not are_samples:
+        rows["duration"] = np.fmin(rows["duration"], rows["to"] - rows["start"])
+    rows = tally.drop(rows, rows["over"].notna(), "after the end of their trial")
+    rows = tally.drop(rows, rows["blank"], "that began while no image was shown")
+    return Recording(
+        rows.drop(columns=["number", "from", "to", "over", "blank", "whole"]),
+        "EyeLink ASC",
+        Coordinates(),
+        are_samples=are_samples,
+        clock="recording",
+        columns=columns,
+        preview=lambda: variables.drop_duplicates().dropna(how="all").head(8),
+    )
+
+
+def _read_trials(log: bytes, progress: Progress) -> list[_Trial]:
+    """Divide the log at each TRIALID or, if it has none, at each START of recording."""
+    events = [
+        _Event(
+            found.start(),
+            float(found[2]) - float(found[3] or 0),  # The offset says how late it was sent.
+            (found[4] if found[1] == b"MSG" else found[1] + b"\t" + found[4]).decode().strip(" "),
+        )
+        for found in _EVENT.finditer(log)
+    ]
+    has_ids = any(event.text.startswith("TRIALID") for event in events)
+    opening, closing = ("TRIALID", "TRIAL_RESULT") if has_ids else ("START\t", "END\t")
+    first_trial = next((e.position for e in events if e.text.startswith(opening)), len(log))
+    variables_lead = not has_ids and any(
+        event.position < first_trial and _VARIABLE.match(event.text) for event in events
+    )
+    trials, size = [_Trial(0)], {}
+    closed, pending = True, _Trial(0)  # What is announced between trials is for the next one.
+    for number, (position, time, text) in enumerate(tracked(events, progress, "Reading trials")):
+        trial = trials[-1]
+        if found := _SCREEN.match(text):
+            left, top, right, bottom = map(float, found.groups())
+            # Programs disagree on whether the last pixel is included; sizes are even.
+            sides = ((side + 1) // 2 * 2 for side in (right - left, bottom - top))
+            size = dict(zip(("screen_width", "screen_height"), sides, strict=True))
+            trial.size = size if not closed else trial.size or size
+        elif text.startswith(opening):
+            trial = pending
+            trial.position, trial.start, trial.size, trial.eyes = (
+                position,
+                time,
+                size,
+                trials[-1].eyes,
+            )
+            if has_ids:
+                trial.variables["TRIALID"] = text.removeprefix(opening).strip()
+            trials.append(trial)
+            closed, pending = False, _Trial(0)
+        elif text.startswith((closing, "TRIAL_RESULT")):
+            closed = True
+            trial.end = min(trial.end, time) if text.startswith("TRIAL_RESULT") else trial.end
+        elif (found := _IMAGE.match(text)) or _CLEAR.match(text):
+            if found and not has_ids and not closed:
+                closed = _precedes_start(log, events, number)
+            for_next = closed and (first_trial < len(log)) and (found or pending.screens)
+            (pending if for_next else trial).show(time, _place(found) if found else {})
+        elif found := _VARIABLE.match(text):
+            for_next = closed and first_trial < len(log) and (variables_lead or pending.screens)
+            (pending if for_next else trial).variables[found[1]] = found[2].strip()
+        if text.startswith("START\t"):
+            trial.eyes = [eye for eye in ("LEFT", "RIGHT") if eye in text]
+            trial.start = (
+                time if log.find(b"\nSTART", trial.position, position) < 0 else trial.start
+            )
+    for trial in trials:
+        trial.size = trial.size or size
+    return trials
+
+
+def _precedes_start(log: bytes, events: list[_Event], number: int) -> bool:
+    """Say whether recording starts anew after an event, before anything else is seen."""
+    for index in range(number + 1, len(events)):
+        if events[index].text.startswith(("START\t", "END\t")):
+            nothing_seen = log.find(b"\nEFIX", events[number].position, events[index].position) < 0
+            return nothing_seen and events[index].text.startswith("START")
+    return False
+
+
+def _place(message: re.Match[str]) -> Facts:
+    """Return where an IMGLOAD message puts its image. FILL waits for the screen's size."""
+    mode, name, numbers = message[1], message[2], [float(n) for n in message[3].split()]
+    facts: Facts = {"image": name.strip('"'), "mode": mode if not numbers or mode == "FILL" else ""}
+    anchor = ("center_x", "center_y") if mode == "CENTER" else ("left", "top")
+    return facts | dict(zip((*anchor, "width", "height"), numbers, strict=False))
+
+
+def _read_gaze(
+    log: bytes, trials: list[_Trial], are_samples: bool, progress: Progress
+) -> pd.DataFrame:
+    """Return the fixations or the samples, with the number of the trial whose lines hold them."""
+    ends = [trial.position for trial in trials[1:]] + [len(log)]
+    pattern = _SAMPLE if are_samples else _FIXATION
+    lines = [
+        pattern.findall(log, trial.position, end)
+        for trial, end in zip(tracked(trials, progress, "Reading gaze"), ends, strict=True)
+    ]
+    numbers = np.repeat(np.arange(len(trials)), list(map(len, lines)))
+    if not len(numbers):
+        raise SaliencyError("There are no fixations (EFIX lines) and no samples.")
+    if are_samples:
+        names = ["time", "x", "y", "pupil", "right_x", "right_y"]
+    else:
+        names = ["eye", "start", "end", "duration", "x", "y"]
+    text = io.BytesIO(b"\n".join(line for part in lines for line in part))
+    cells = pd.read_csv(text, sep=r"\s+", names=names, na_values=".", dtype={"eye": "category"})
+    for name in cells.columns.drop("eye", errors="ignore"):
+        cells[name] = pd.to_numeric(cells[name], errors="coerce").astype(float)
+    cells["number"] = numbers
+    if not are_samples:
+        return cells.drop(columns="end")
+    first = np.array([(trial.eyes or ["LEFT"])[0] for trial in trials], object)
+    both = np.array([len(trial.eyes) == 2 for trial in trials])[numbers]
+    right = cells.assign(x=cells["right_x"], y=cells["right_y"], eye="RIGHT")[both]
+    rows = pd.concat([cells.assign(eye=first[numbers]), right], ignore_index=True)
+    return rows[["number", "time", "x", "y"]].assign(eye=as_texts(rows["eye"]))
+
+
+def _period_of(
+    numbers: np.ndarray, times: np.ndarray, trials: list[_Trial], periods: pd.DataFrame
+) -> np.ndarray:
+    """Return the row of ``periods`` in which each time falls, given the trial that logged it."""
+    # A fixation is logged when it ends, which may be in the next trial.
+    starts = np.array([trial.start for trial in trials])
+    earlier = (times < starts[numbers]) & (times >= starts[numbers - 1]) & (numbers > 0)
+    # Complex numbers sort by their real part, then by their imaginary part.
+    keys = periods["number"].to_numpy().astype(complex)
+    keys.imag = periods["from"]
+    return np.searchsorted(keys, (numbers - earlier) + 1j * np.nan_to_num(times), "right") - 1
+
+
+def _name_periods(
+    periods: pd.DataFrame, variables: pd.DataFrame, viewing: np.ndarray, settings: Settings
+) -> tuple[pd.DataFrame, dict[str, str]]:
+    """Add the image, its place and the trial's label; return the variables that were used too."""
+    headings = list(variables.columns)
+    columns = {"trial": "TRIALID"} if "TRIALID" in variables else {}
+    loaded = periods["image"].notna() if "image" in periods else pd.Series(False, periods.index)
+    if not loaded.any() and (found := find_columns(headings, IMAGE_HEADINGS)):
+        columns["image"] = headings[found[0]]
+    for role in settings.columns.keys() & {"image", "subject", "trial"}:
+        columns.pop(role, None)
+        if name := settings.columns[role]:
+            if not (found := find_named(headings, name)):
+                message = f"There is no trial variable {name!r}, only {listing(headings, 20)}."
+                raise OpenQuestion(message, "columns", [*headings, ""], [role])
+            columns[role] = headings[found[0]]
+    # Without IMGLOAD, or if that comes too late for any gaze, a variable names the whole trial.
+    seen = loaded & periods.index.isin(viewing)
+    whole = ~seen.groupby(periods["number"]).transform("any")
+    whole &= "image" in columns or not loaded.any()
+    ends = periods["to"].where(periods["over"].isna()).groupby(periods["number"]).transform("max")
+    periods = periods.assign(
+        whole=whole, blank=~loaded & ~whole, to=periods["to"].mask(whole, ends)
+    )
+    for role, name in columns.items():
+        values = variables[name].ffill().bfill() if role == "subject" else variables[name]
+        periods[role] = values
+    if "mode" in periods:
+        periods = _fill_places(periods)
+    texts = [role for role in ("image", "subject", "trial") if role in periods]
+    return periods.assign(**{role: as_texts(periods[role]) for role in texts}), columns
+
+
+def _fill_places(periods: pd.DataFrame) -> pd.DataFrame:
+    """Place the images whose message has no numbers, now that the screen's size is known."""
+    mode = periods.pop("mode")
+    for corner, center, side in (("left", "center_x", "width"), ("top", "center_y", "height")):
+        blank = pd.Series(np.nan, periods.index)
+        screen = periods.get(f"screen_{side}", blank)
+        filled = (mode == "FILL") & screen.notna()
+        periods[corner] = periods.get(corner, blank).mask(filled | (mode == "TOP_LEFT"), 0)
+        periods[side] = periods.get(side, blank).mask(filled, screen)
+        periods[center] = periods.get(center, blank).mask(mode == "CENTER", screen / 2)
+    return periods

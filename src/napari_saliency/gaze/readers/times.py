@@ -1,0 +1,121 @@
+"""Bringing a table's times and durations to milliseconds, whatever it leaves unsaid."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from napari_saliency.core.types import Array
+from napari_saliency.gaze.questions import OpenQuestion
+from napari_saliency.gaze.readers.formats import Format
+from napari_saliency.gaze.recording import Recording, Tally
+from napari_saliency.gaze.settings import Settings
+from napari_saliency.io.tables.headings import MILLISECONDS
+
+SHORTEST_SAMPLE_MS = 0.4
+"""The interval of a tracker a little faster than 2000 Hz."""
+_SHORTEST_FIXATION_MS = 10.0
+"""Well below any typical duration, and a thousandth of one well above."""
+_ROWS_EXAMINED = 50_000
+
+
+def to_milliseconds(
+    recording: Recording, units: Mapping[str, str], format: Format, settings: Settings, tally: Tally
+) -> pd.DataFrame:
+    """Return the rows with times in milliseconds, ``duration`` in place of ``end``.
+
+    Samples get a ``time``. Fixations get a ``start`` where they have any time.
+    """
+    rows = recording.rows
+    stated = {role: unit for role, unit in units.items() if unit in MILLISECONDS}
+    if recording.are_samples:
+        rows = rows.drop(columns=["duration", "end"], errors="ignore")
+    duration_unit = settings.duration_unit or stated.get("duration") or format.duration_unit
+    if "duration" in rows:
+        duration_unit = duration_unit or _likely_unit(
+            rows["duration"].to_numpy(), "Durations", tally
+        )
+        rows["duration"] = _scaled(rows["duration"], duration_unit or "ms")
+    clocks = [role for role in ("time", "start", "end", "onset") if role in rows]
+    if recording.are_samples and (settings.sampling_rate or not {"time", "start"} & set(clocks)):
+        return _time_by_rate(rows.drop(columns=clocks), settings.sampling_rate)
+    usual = next(filter(None, map(stated.get, clocks)), None) or format.time_unit
+    if "duration" not in rows and "end" in rows:
+        usual = settings.duration_unit or usual
+    for role in clocks:
+        unit = settings.time_unit or stated.get(role) or usual
+        if role in ("time", "start") and unit is None:
+            unit = usual = _clock_unit(rows, role, recording, tally)
+        rows[role] = _scaled(rows[role], unit or duration_unit or "ms")
+    if {"start", "end"} <= set(clocks) and "duration" not in rows:
+        rows["duration"] = (rows["end"] - rows["start"]).round(6)
+    if "duration" in rows:
+        rows["duration"] = rows["duration"].where(rows["duration"].between(0, np.inf, "left"))
+    if recording.are_samples and "time" not in rows:
+        rows = rows.rename(columns={"start": "time"})
+    elif not recording.are_samples and not recording.repeats and "time" in rows:
+        rows = rows.assign(start=rows.get("start", rows["time"])).drop(columns="time")
+    return rows.drop(columns="end", errors="ignore").rename(columns={"onset_ms": "onset"})
+
+
+def unit_that_fits(typical: float, shortest_ms: float) -> str:
+    """Return the unit in which ``typical`` is from one to a thousand times ``shortest_ms``.
+
+    Units are a thousand apart, so only one can fit.
+
+    Examples
+    --------
+    >>> unit_that_fits(0.25, 10), unit_that_fits(250, 10), unit_that_fits(2000, 0.4)
+    ('s', 'ms', 'us')
+    """
+    fits = (unit for unit, length in MILLISECONDS.items() if typical * length < 1000 * shortest_ms)
+    return next(fits, "ns")
+
+
+def typical_length(lengths: Array) -> float | None:
+    """Return the median of the positive ones among the first ``lengths``, if there are any."""
+    lengths = lengths[:_ROWS_EXAMINED]
+    lengths = lengths[(lengths > 0) & np.isfinite(lengths)]
+    return float(np.median(lengths)) if len(lengths) else None
+
+
+def _likely_unit(lengths: Array, what: str, tally: Tally) -> str | None:
+    if (typical := typical_length(lengths)) is None:
+        return None
+    if (unit := unit_that_fits(typical, _SHORTEST_FIXATION_MS)) != "ms":
+        tally.remarks.append(f"{what} are about {typical:g}, so their unit must be {unit}.")
+    return unit
+
+
+def _clock_unit(rows: pd.DataFrame, role: str, recording: Recording, tally: Tally) -> str | None:
+    """Work out the unit of a column of times from how far apart its fixations or samples are."""
+    rows = rows[:_ROWS_EXAMINED]
+    if not recording.are_samples:
+        if role == "start" and "end" in rows:
+            return _likely_unit((rows["end"] - rows["start"]).to_numpy(), "Durations", tally)
+        firsts = rows.dropna(subset="x")
+        if recording.repeats:
+            firsts = firsts[(firsts[["x", "y"]].diff() != 0).any(axis=1)]
+        trials = [firsts[key] for key in ("subject", "trial", "image", "eye") if key in firsts]
+        times = firsts[role].groupby(trials, observed=True) if trials else firsts[role]
+        if unit := _likely_unit(times.diff().abs().to_numpy(), "Steps between fixations", tally):
+            return unit
+    if role == "start" and not recording.are_samples:
+        return None
+    interval = typical_length(np.diff(rows[role].to_numpy()))
+    return None if interval is None else unit_that_fits(interval, SHORTEST_SAMPLE_MS)
+
+
+def _scaled(values: pd.Series, unit: str) -> pd.Series:
+    return values if unit == "ms" else (values * MILLISECONDS[unit]).round(6)
+
+
+def _time_by_rate(rows: pd.DataFrame, rate: float | None) -> pd.DataFrame:
+    if rate is None:
+        raise OpenQuestion(
+            "The rows are samples, without times. Give the sampling rate, or name the column of "
+            "times. If they are fixations, give the rows: fixations.",
+            "sampling_rate",
+        )
+    count = rows.groupby("eye", observed=True).cumcount() if "eye" in rows else np.arange(len(rows))
+    return rows.assign(time=count * 1000 / rate)

@@ -1,0 +1,211 @@
+"""Choosing the files to read among those given, and what their paths say about them."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from napari_saliency.core.errors import SaliencyError
+from napari_saliency.core.files import PathLike
+from napari_saliency.core.names import counted, listing
+from napari_saliency.core.progress import Progress
+from napari_saliency.gaze.names import match_names
+from napari_saliency.gaze.questions import OpenQuestion
+from napari_saliency.gaze.readers import bids, gazepoint, pupil
+from napari_saliency.gaze.readers.dispatch import peek
+from napari_saliency.gaze.readers.formats import Format
+from napari_saliency.gaze.recording import Tally
+from napari_saliency.gaze.settings import Settings
+from napari_saliency.io.tables.headings import find_columns
+
+SUFFIXES = (".asc", ".csv", ".tsv", ".txt", ".xls", ".xlsx")
+"""The files that are looked at in a folder, gzipped or not."""
+
+_COMPANION = re.compile(
+    r"readme|license|data_summary_export|aoi_|pupil_positions|saccades|blinks", re.IGNORECASE
+)
+_OBSERVER = re.compile(
+    r"(p|s|pp|vp|id|obs|observer|sub|subj|subject|participant|user)[-_ ]?\d+", re.IGNORECASE
+)
+_SEPARATOR = re.compile(r"[-_ .]+")
+_DEEPEST = 5
+"""Levels of subfolders. Pupil Player's are the deepest: observer/000/exports/000/surfaces."""
+
+
+class Source(NamedTuple):
+    """A file, and what to assume where its rows do not say."""
+
+    path: Path
+    subject: str
+    image: str = ""
+    variables: tuple[tuple[str, str], ...] = ()
+    """Parts of its path that differ between files, and name neither observer nor image."""
+
+
+def find_files(
+    paths: PathLike | Iterable[PathLike], settings: Settings, tally: Tally, progress: Progress
+) -> list[Path]:
+    """Return the files that were named, and those of gaze in the folders that were named."""
+    files: list[Path] = []
+    skipped: list[Path] = []
+    for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
+        if not path.is_dir():
+            files.append(path)
+        elif found := bids.find_recordings(path):
+            files += found
+        else:
+            formats = _look_through(path, settings, progress, _DEEPEST)
+            chosen = _choose(formats)
+            files += chosen
+            skipped += sorted(formats.keys() - set(chosen))
+    if not files and not skipped:
+        raise SaliencyError(f"There are no tables in {paths}.")
+    if not files:  # Reading the likeliest will ask for its columns.
+        return [min(skipped, key=lambda file: bool(_COMPANION.match(file.name)))]
+    files = list({file.resolve(): file for file in files}.values())
+    best, other = gazepoint.FILE_ENDINGS
+    present = set(files)
+    twins = [
+        file
+        for file in files
+        if other in file.name and file.with_name(file.name.replace(other, best)) in present
+    ]
+    if skipped := skipped + twins:
+        listed = listing(dict.fromkeys(file.name for file in skipped), 20)
+        tally.remarks.append(f"Skipped {counted(len(skipped), 'other file')}: {listed}.")
+    return [file for file in files if file not in twins]
+
+
+def describe_files(files: Sequence[Path], images: Sequence[str]) -> list[Source]:
+    """Work out the observer, and the image among ``images``, that each file's path names.
+
+    The observer is the file's name. It is a subfolder where files in different ones share a
+    name, or where only the subfolders are named as observers are, such as ``P01``.
+    """
+    shared = len(Path(os.path.commonpath([file.absolute().parent for file in files])).parts)
+    parts = [[*file.absolute().parent.parts[shared:], _observer_stem(file)] for file in files]
+    named = _take_images(parts, images)
+    folders, stems = ["/".join(own[:-1]) for own in parts], [own[-1] for own in parts]
+    tops = [own[0] for own in parts]
+    by_folder = len(set(folders)) > 1 and all(folders) and not all(map(_OBSERVER.match, stems))
+    if by_folder and len(set(stems)) == len(stems):
+        by_folder = all(map(_OBSERVER.match, tops))
+    if by_folder:
+        subjects = [next(filter(_OBSERVER.match, own), own[0]) for own in parts]
+        rest = {
+            "folder": [
+                "/".join(p for p in own[:-1] if p != s)
+                for own, s in zip(parts, subjects, strict=True)
+            ],
+            "source": stems,
+        }
+    else:
+        subjects, rest = stems, {"folder": folders}
+    rest = {name: values for name, values in rest.items() if len(set(values)) > 1}
+    return [
+        Source(file, subjects[at], named[at], tuple((n, values[at]) for n, values in rest.items()))
+        for at, file in enumerate(files)
+    ]
+
+
+def holds_fixations(path: PathLike) -> bool:
+    """Say whether a file is one of gaze, and not napari's own CSV or just any table of x and y."""
+    with suppress(SaliencyError, OSError):
+        if bids.is_recording(Path(path)):
+            return True
+        if found := peek(Path(path), Settings()):
+            header, headings = found
+            telling = {"duration", "subject", "image"} & header.positions.keys()
+            return "axis-0" not in headings and (not header.format.is_plain or bool(telling))
+    return False
+
+
+def _stem(file: Path) -> str:
+    return Path(file.name.removesuffix(".gz")).stem
+
+
+def _observer_stem(file: Path) -> str:
+    stem = _stem(file)
+    if pupil.SURFACE_FILE.fullmatch(stem):
+        return "fixations_on_surface"
+    for ending in gazepoint.FILE_ENDINGS:
+        stem = stem.removesuffix(ending) or stem
+    return stem
+
+
+def _look_through(
+    folder: Path, settings: Settings, progress: Progress, depth: int
+) -> dict[Path, Format | None]:
+    """Return the format of each table in a folder or, if none is of gaze, in its subfolders."""
+    children = sorted(folder.glob("[!.~]*"))
+    formats: dict[Path, Format | None] = {}
+    for file in children:
+        if Path(file.name.lower().removesuffix(".gz")).suffix in SUFFIXES and file.is_file():
+            progress(0, 0, f"Looking at {file.name}")
+            formats[file] = None if _COMPANION.match(file.name) else _format_of(file, settings)
+    has_gaze = any(formats.values())
+    for child in children:
+        if depth and child.is_dir() and (not has_gaze or child.name == "surfaces"):
+            formats |= _look_through(child, settings, progress, depth - 1)
+    return formats
+
+
+def _format_of(file: Path, settings: Settings) -> Format | None:
+    try:
+        found = peek(file, settings)
+    except (SaliencyError, OSError):
+        return Format(
+            "unreadable", {}
+        )  # It may be an observer's, so reading must say what is wrong.
+    if found is None:
+        return None
+    header, headings = found
+    are_boxes = all(find_columns(headings, side) for side in ("width | w", "height | h"))
+    telling = {"duration", "subject", "time", "start"} & header.positions.keys()
+    return None if header.format.is_plain and are_boxes and not telling else header.format
+
+
+def _choose(formats: dict[Path, Format | None]) -> list[Path]:
+    """Of the files that a program exports together, keep the most useful kind."""
+    ranks = {file: format.rank for file, format in formats.items() if format}
+    best = min(ranks.values(), default=0)
+    return [file for file, rank in ranks.items() if rank == best]
+
+
+def _take_images(parts: list[list[str]], images: Sequence[str]) -> list[str]:
+    """Remove from each path the folder, name, start or end that is an image's, and return it.
+
+    Where only some paths name one of ``images``, the others name an image that is not there.
+    """
+    pieces = [_pieces(own) for own in parts]
+    matched = match_names({piece for own in pieces for piece, _, _ in own}, images)
+    hits = [next((piece for piece in own if piece[0] in matched), None) for own in pieces]
+    # Numbered files are as likely to be observers as to be the one image with such a number.
+    if not any(hits) or (len(images) == 1 and all(hit[0].isdecimal() for hit in hits if hit)):
+        if any(hits) and len(parts) > 1:
+            raise OpenQuestion(
+                "The files are numbered as the image is. If each is an observer of it, say which "
+                "image it was. If each is an image, give only its own file.",
+                "image",
+                images,
+            )
+        return [""] * len(parts)
+    names = []
+    for own, hit in zip(parts, hits, strict=True):
+        name, at, rest = hit or ("/".join(own), len(own) - 1, own[-1])
+        own[at : at + 1] = [rest] if rest or len(own) == 1 else []
+        names.append(name)
+    return names
+
+
+def _pieces(parts: list[str]) -> list[tuple[str, int, str]]:
+    """Return what could be an image's name, its place in the path, and what is left there."""
+    stem, last = parts[-1], len(parts) - 1
+    pieces = [(part, at, "") for at, part in reversed(list(enumerate(parts)))]
+    for gap in _SEPARATOR.finditer(stem):
+        before, after = stem[: gap.start()], stem[gap.end() :]
+        if not _OBSERVER.fullmatch(stem):
+            pieces += [(after, last, before), (before, last, after)]
+    return sorted(pieces, key=lambda piece: -len(piece[0]))

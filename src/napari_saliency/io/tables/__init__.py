@@ -1,0 +1,1 @@
+"""Reading tables as people and programs save them, whatever they are about."""
