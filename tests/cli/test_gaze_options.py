@@ -25,7 +25,9 @@ def test_options_reach_the_reader(read, tmp_path):
         *("--columns", "x=Gaze X, y=Gaze Y", "--units", "normalized", "--origin", "bottom-left"),
         *("--screen", "800x600", "--placement", "100,0,400,600", "--duration-unit", "ms"),
     )
-    assert found.values.tolist() == [["cat", "ann", 300, 225, 2], ["cat", "bob", 300, 225, 2]]
+    assert found.iloc[:, :5].values.tolist() == [
+        ["cat", who, 299.5, 224.5, 2] for who in ("ann", "bob")
+    ]
 
 
 def test_options_apply_to_the_folders_own_table(read, tmp_path):
@@ -33,7 +35,7 @@ def test_options_apply_to_the_folders_own_table(read, tmp_path):
     with pytest.raises(SaliencyError, match="none is given"):
         read("--units", "normalized")
     (tmp_path / "fixations.csv").write_text("x,y\n0.5,0.5\n")
-    assert read("--units", "normalized")["x"].tolist() == [200]
+    assert read("--units", "normalized")["x"].tolist() == [199.5]
 
 
 @pytest.mark.parametrize(

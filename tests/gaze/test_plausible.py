@@ -19,9 +19,9 @@ def read(write):
 @pytest.mark.parametrize(
     ("points", "message", "options"),
     [
-        (POINTS / SIZE * 100, "units: percent", {"units": "percent"}),
-        (POINTS - SIZE / 2, "origin: center-up or", {"origin": "center-down"}),
-        ((POINTS - SIZE / 2) * (1, -1), "origin: center-up or", {"origin": "center-up"}),
+        ((POINTS + 0.5) / SIZE * 100, "units: percent", {"units": "percent"}),
+        (POINTS - (SIZE - 1) / 2, "origin: center-up or", {"origin": "center-down"}),
+        ((POINTS - (SIZE - 1) / 2) * (1, -1), "origin: center-up or", {"origin": "center-up"}),
         (POINTS + np.array([560, 240]), "screen", {"screen": (1920, 1080), "placement": "center"}),
     ],
 )

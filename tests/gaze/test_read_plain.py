@@ -165,9 +165,8 @@ def test_ambiguous_thousands_need_the_decimal_mark(write, mark):
         (CLEAN + '"a,b,5,40,250\n', "quotation mark"),
         ("x,y,x\n1,2,3\n", "Two columns are headed 'x'"),
         ("fix_x,pos_x,y\n1,2,3\n", "'fix_x' or 'pos_x'"),
-        ("x [deg],y [deg]\n1,2\n", "Name the columns"),
+        ("x [deg],y [deg]\n1,2\n", "Give the origin"),
         ("x,y\n0.5,0.25\n0.1,1.02\n", "between 0 and 1"),
-        ("\x89PNG" + "\0\1" * 100, "neither text nor a workbook"),
         ("PK\x03\x04 cut short", "damaged"),
     ],
 )
@@ -183,6 +182,11 @@ def test_bad_files_name_the_cause(write, text, message):
 def test_bad_options(write, options):
     with pytest.raises(SaliencyError):
         read_fixations(write(CLEAN), **options)
+
+
+def test_a_picture_is_no_table(picture):
+    with pytest.raises(SaliencyError, match="neither text nor a workbook"):
+        read_fixations(picture("looks.png"))
 
 
 def test_missing_file(tmp_path):

@@ -32,16 +32,16 @@ ASC = """** CONVERTED FROM p7.edf
 MSG|10 DISPLAY_COORDS 0 0 1919 1079
 MSG|100 TRIALID 1
 START|101 |LEFT|RIGHT|SAMPLES|EVENTS
+MSG|102 !V IMGLOAD CENTER ../my images/cat.png 960 540
 102|  961.0|  541.0|  284.0|...
 EFIX L   110|309|200|  960.0|  540.0|    284
 EFIX R   112|301|190|  950.0|  545.0|    284
-MSG|400 !V IMGLOAD CENTER ../my images/cat.png 960 540
 MSG|401 !V TRIAL_VAR shown dog
 MSG|500 TRIALID 2
 MSG|510 -4 !V IMGLOAD TOP_LEFT dog.png 100 50 800 600
-EFIX L   520|619|100|  500.0|  350.0|    284
+EFIX L   520|619|100|  500.5|  350.5|    284
 MSG|700 !V IMGLOAD FILL cat.png
-EFIX L   720|869|150|  480.0|  270.0|    284
+EFIX L   720|869|150|  480.7|  270.4|    284
 EFIX L   880|899|20|   .|   .|      0
 MSG|900 !V TRIAL_VAR shown cat
 """
@@ -76,10 +76,10 @@ PRO_LAB = (
     "Participant name|Presented Media name|Eye movement type|Eye movement type index"
     "|Gaze event duration [ms]|Fixation point X [DACS px]|Fixation point Y [DACS px]|{}\n"
     "P1||Fixation|1|90|5|5|\n"
-    "P1|cat.png|Fixation|2|200|960|540|{}\n"
-    "P1|cat.png|Fixation|2|200|960|540|{}\n"
+    "P1|cat.png|Fixation|2|200|960.4|540.4|{}\n"
+    "P1|cat.png|Fixation|2|200|960.4|540.4|{}\n"
     "P1|cat.png|Saccade|2|20|||\n"
-    "P1|cat.png|Fixation|3|200|600|270|{}\n"
+    "P1|cat.png|Fixation|3|200|600.4|270.4|{}\n"
 )
 
 
@@ -94,7 +94,7 @@ PRO_LAB = (
         ),
         (
             "Fixation point X (MCSnorm)|Fixation point Y (MCSnorm)",
-            ["0,5|0,5", "0,5|0,5", "0,25|0,25"],
+            ["0,500625|0,500833333"] * 2 + ["0,250625|0,250833333"],
             IMAGES,
         ),
     ],
@@ -110,7 +110,7 @@ def test_tobii_studio(write):
     path = write(
         "ParticipantName|MediaName|MediaWidth|MediaHeight|FixationIndex|GazeEventType"
         "|GazeEventDuration|FixationPointX (MCSpx)|FixationPointY (MCSpx)|\n"
-        + "P1|dog.png|800|600|1|Fixation|180|100|200|\n" * 3
+        + "P1|dog.png|800|600|1|Fixation|180|100.5|200.5|\n" * 3
         + "P1|dog.png|800|600||Unclassified|17|||\n"
     )
     assert rows(path, IMAGES) == [["dog.png", "P1", 50, 100, 180]]
@@ -153,10 +153,10 @@ def test_gazepoint_keeps_the_last_valid_sample_of_each_fixation(write):
     with pytest.raises(SaliencyError, match="fractions of the screen"):
         read_fixations(folder, IMAGES)
     assert [row[2:] for row in rows(folder, screen=(1000, 400))] == [
-        [500, 200, 200],
-        [250, 300, 300],
+        [499.5, 199.5, 200],
+        [249.5, 299.5, 300],
     ]
-    assert rows(folder, IMAGES, placement="stretch")[1][2:4] == [100, 225]
+    assert rows(folder, IMAGES, placement="stretch")[1][2:4] == [99.5, 224.5]
 
 
 def test_pupil_cloud_counts_from_the_top_and_pupil_player_from_the_bottom(write):
@@ -169,9 +169,9 @@ def test_pupil_cloud_counts_from_the_top_and_pupil_player_from_the_bottom(write)
         read_fixations(cloud)
     with pytest.raises(SaliencyError, match="name no image"):
         read_fixations(cloud, IMAGES)
-    assert rows(cloud, IMAGES, image="cat") == [["cat", "r1", 400, 150, 200]]
+    assert rows(cloud, IMAGES, image="cat") == [["cat", "r1", 399.5, 149.5, 200]]
     player = write("fixation_id,duration,norm_pos_x,norm_pos_y,on_surf\n1,200,0.5,0.25,True\n")
-    assert rows(player, image_size=(800, 600))[0][2:] == [400, 450, 200]
+    assert rows(player, image_size=(800, 600))[0][2:] == [399.5, 449.5, 200]
 
 
 @pytest.mark.parametrize(

@@ -11,10 +11,10 @@ TOBII = "Screen resolution: {}\nFixationDuration|MappedFixationPointX|MappedFixa
     ("placement", "on_screen"),
     [
         ("center", "860,465"),
-        ("fit", "600,270"),
-        ("stretch", "480,270"),
+        ("fit", "601.3,271.3"),
+        ("stretch", "481.9,271.3"),
         ("corner", "100,75"),
-        ((10, 20, 800, 600), "210,170"),
+        ((10, 20, 800, 600), "210.5,170.5"),
     ],
 )
 def test_placements_find_the_same_spot(write, placement, on_screen):
@@ -27,12 +27,12 @@ def test_each_image_is_placed_by_its_own_size(write):
     images = IMAGE | {"dog": np.zeros((100, 100))}
     path = write("image,x,y\ncat,0.5,0.5\ndog,0.5,0.5\n")
     table = read_fixations(path, images, units="normalized", screen=(800, 600), placement="center")
-    assert table[["x", "y"]].values.tolist() == [[200, 150], [50, 50]]
+    assert table[["x", "y"]].values.tolist() == [[199.5, 149.5], [49.5, 49.5]]
 
 
 def test_origin_and_units_in_the_heading(write):
     table = read_fixations(write("x_norm,y_norm\n0.25,0.1\n"), IMAGE, origin="bottom-left")
-    assert table[["x", "y"]].values.tolist() == [[100, 270]]
+    assert table[["x", "y"]].values.tolist() == [[99.5, 269.5]]
 
 
 def test_a_full_screen_image_needs_no_placement(write):

@@ -147,7 +147,9 @@ def load_dataset(
     notes: list[str] = []
     if unreadable := [file.name for file in find_unreadable(images)]:
         kind = "of a kind that cannot be read"
-        notes.append(f"Left out {counted(len(unreadable), 'picture')} {kind}: {listing(unreadable)}.")
+        notes.append(
+            f"Left out {counted(len(unreadable), 'picture')} {kind}: {listing(unreadable)}."
+        )
     kept = stimuli if fixations is None else _with_table(stimuli, fixations, notes, progress)
     if maps is not None:
         kept = _with_maps(kept, maps, notes)

@@ -28,7 +28,7 @@ Images = PathLike | Sequence[PathLike] | Mapping[str, Array | PathLike] | Sequen
 
 
 class DatasetFiles(NamedTuple):
-    """Image files, and the table or BIDS folder that lies with them, or else their folder of maps."""
+    """Image files, and their table or BIDS folder, or else their folder of maps."""
 
     images: list[Path]
     table: Path | None = None
