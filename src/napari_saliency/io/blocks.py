@@ -48,14 +48,11 @@ class _LazyView:
     def __init__(self, array: Any, axes: tuple[int, ...], index: tuple[int, ...]) -> None:
         self._array, self._axes, self._index = array, axes, index
         self.shape, self.dtype = tuple(array.shape[axis] for axis in axes), array.dtype
-        chunks = getattr(array, "chunksize", None) or getattr(array, "chunks", None)
-        self.chunks = chunks and tuple(chunks[axis] for axis in axes)
+        self.chunks = tuple(_chunks(array)[axis] for axis in axes)
 
     def __getitem__(self, window: Window) -> Array:
         part = self._array[_key(len(self._array.shape), self._axes, self._index, window)]
-        # Only compute() keeps the mask of a dask array.
-        part = part.compute() if hasattr(part, "compute") else np.asanyarray(part)
-        return part.transpose(np.argsort(np.argsort(self._axes)))
+        return _loaded(part).transpose(np.argsort(np.argsort(self._axes)))
 
 
 def view(array: Any, axes: tuple[int, ...], index: tuple[int, ...]) -> Any:
@@ -68,9 +65,25 @@ def view(array: Any, axes: tuple[int, ...], index: tuple[int, ...]) -> Any:
     return lazy[slice(None), slice(None)] if isinstance(array, np.ndarray) else lazy
 
 
+def _chunks(array: Any) -> tuple[int, ...]:
+    """Return the shape of the pieces in which a dask or zarr array is stored."""
+    chunks = getattr(array, "chunksize", None) or getattr(array, "chunks", None)
+    return chunks or (1,) * len(array.shape)
+
+
 def _key(ndim: int, axes: tuple[int, ...], index: tuple[int, ...], window: Window) -> tuple:
     spans, places = dict(zip(axes, (*window, slice(None)), strict=False)), iter(index)
     return tuple(spans.get(axis) or next(places) for axis in range(ndim))
+
+
+def read(picture: Any, window: Window) -> Array:
+    """Read a window of a :func:`view`, with NaN where it is masked."""
+    return masked_as_nan(_loaded(picture[window]))
+
+
+def _loaded(part: Any) -> Array:
+    # Only compute() keeps the mask of a dask array.
+    return part.compute() if hasattr(part, "compute") else np.asanyarray(part)
 
 
 def read_blocks(picture: Any, window: Window, progress: Progress) -> Iterator[tuple[Window, Array]]:
@@ -78,7 +91,7 @@ def read_blocks(picture: Any, window: Window, progress: Progress) -> Iterator[tu
     cuts = [cut(part, step) for part, step in zip(window, _read_shape(picture), strict=True)]
     reads = list(product(*cuts))
     for rows, columns in tracked(reads, progress, "Reading") if reads[1:] else reads:
-        block = np.atleast_3d(masked_as_nan(picture[rows, columns]))
+        block = np.atleast_3d(read(picture, (rows, columns)))
         height = max(1, BLOCK_PIXELS // block.shape[1])
         for top in range(0, len(block), height):
             strip = block[top : top + height]
@@ -89,7 +102,7 @@ def _read_shape(picture: Any) -> Shape:
     """Return about one block's rows and columns in whole chunks, so that each is decoded once."""
     if picture.shape[0] * picture.shape[1] <= BLOCK_PIXELS:
         return picture.shape[0], picture.shape[1]
-    rows, columns = (getattr(picture, "chunks", None) or (1, 1))[:2]
+    rows, columns = _chunks(picture)[:2]
     most = _BLOCKS_A_READ * BLOCK_PIXELS
     columns = min(columns, most)
     columns *= max(1, math.isqrt(BLOCK_PIXELS) // columns)

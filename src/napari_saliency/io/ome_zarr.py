@@ -47,12 +47,13 @@ def open_zarr(path: Path, channel_axis: ChannelAxis, scene: int | None) -> Stack
     if not kinds & {"multiscales", "plate"}:
         places = [path / name for name in sorted(filter(str.isdigit, root.group_keys()), key=int)]
     scenes = [ngff_zarr.from_ome_zarr(place) for place in places]
-    found: Any = scenes[choose_scene([one.images[0].data.shape for one in scenes], scene)]
+    number = choose_scene([one.images[0].data.shape for one in scenes], scene)
+    found: Any = scenes[number]
     finest, letters = found.images[0], _letters(found.metadata.axes)
     scale = np.array([finest.scale[name] for name in finest.dims], float)
     offset = np.array([finest.translation[name] for name in finest.dims], float)
     # ngff-zarr leaves the transformations that all levels share out of each level's own.
-    for step in _shared_steps(zarr.open_group(places[scenes.index(found)], mode="r").attrs):
+    for step in _shared_steps(zarr.open_group(places[number], mode="r").attrs):
         factor = step.get("scale", 1)
         scale, offset = scale * factor, offset * factor + step.get("translation", 0)
     placed = {

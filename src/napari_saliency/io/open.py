@@ -14,6 +14,7 @@ from napari_saliency.core.files import PathLike
 from napari_saliency.core.limits import MAX_PIXELS, MAX_STORED_PIXELS, check_limit
 from napari_saliency.core.types import Array
 from napari_saliency.io.axes import ChannelAxis
+from napari_saliency.io.blocks import read
 from napari_saliency.io.files import open_file, read_header
 from napari_saliency.io.kinds import reading
 from napari_saliency.io.layers import is_layers, open_layers
@@ -133,7 +134,7 @@ def read_image(path: PathLike) -> Array:
     frame = open_picture(path)
     with reading(path):
         check_limit("it", math.prod(frame.shape), MAX_PIXELS, "pixels")
-        pixels = frame.levels[0][whole(frame.frame_shape)] if frame.has_alpha else frame.picture()
+        pixels = read(frame.levels[0], whole(frame.shape)) if frame.has_alpha else frame.picture()
     return pixels[..., 0] if pixels.shape[2:] == (1,) else pixels
 
 

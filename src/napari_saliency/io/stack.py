@@ -19,7 +19,7 @@ from napari_saliency.vision.annotations import annotation_ceiling, may_be_annota
 from napari_saliency.vision.composite import Backdrop, Canvas, as_rgb, find_canvas
 from napari_saliency.vision.geometry import DEFAULT_VIEWING, Span, Viewing
 from napari_saliency.vision.levels import Levels, adapt, screen_levels
-from napari_saliency.vision.missing import masked_as_nan, resize_known
+from napari_saliency.vision.missing import resize_known
 from napari_saliency.vision.windows import Window, reach, whole
 
 
@@ -205,7 +205,7 @@ class Stack:
         check_limit("The image", math.prod(shape), MAX_PIXELS, "pixels")
         level = self._level_for(shape)
         if level.shape[:2] == shape and level.shape[2:] in ((), (1,), (3,)):
-            return masked_as_nan(level[whole(shape)])
+            return blocks.read(level, whole(shape))
         return as_rgb(self.channels(shape, progress=progress))
 
     def rgb(

@@ -7,12 +7,14 @@ place for it, so there it is a hidden file beside the map.
 import hashlib
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 Stamp = dict[str, Any]
 
 KEY = "napari-saliency"
+_TIFF_SUFFIXES = (".tif", ".tiff")
 _TAIL_BYTES = 8192
 _PATTERN = re.compile(re.escape(KEY).encode() + rb"\0(\{[ -~]*\})\n.{0,16}\Z", re.DOTALL)
 
@@ -31,7 +33,7 @@ def read_stamp(path: Path) -> Stamp | None:
         if path.suffix.lower() == ".npy":
             stamp = json.loads(sidecar(path).read_bytes())
             return stamp if stamp["start"] == start_digest(path) else None
-        if path.suffix.lower() in (".tif", ".tiff"):
+        if path.suffix.lower() in _TIFF_SUFFIXES:
             from tifffile import TiffFile
 
             with TiffFile(path) as tiff:
@@ -43,7 +45,15 @@ def read_stamp(path: Path) -> Stamp | None:
 
 def is_whole(path: Path, stamp: Stamp) -> bool:
     """Say whether a map still has all that was written: it was not cut, and lost no chunk."""
-    return stamp.get("bytes", 0) <= stored_bytes(path)
+    if path.suffix.lower() not in _TIFF_SUFFIXES:
+        return stamp.get("bytes", 0) <= stored_bytes(path)
+    from tifffile import TiffFile
+
+    # Its stamp comes before its pixels, so it could not count their bytes.
+    with suppress(Exception), TiffFile(path) as tiff:
+        last: Any = tiff.pages[stamp["pages"] - 1]
+        return last.dataoffsets[-1] + last.databytecounts[-1] <= stored_bytes(path)
+    return False
 
 
 def stored_bytes(path: Path) -> int:

@@ -79,7 +79,7 @@ def write_tiff(path: Path, maps: Maps) -> None:
             resolution=(aspect, 1),
             resolutionunit="NONE",
             bigtiff=size > 2**31,
-            metadata={KEY: maps.stamp | {"bytes": size}},
+            metadata={KEY: maps.stamp | {"pages": math.prod(maps.shape[:-2])}},
         )
 
 

@@ -11,7 +11,6 @@ from napari_saliency.core.types import Array
 from napari_saliency.io.stack import Stack
 from napari_saliency.models.tiles import working_image
 from napari_saliency.vision.geometry import Span
-from napari_saliency.vision.maps import check_map
 from napari_saliency.vision.resample import resize
 
 if TYPE_CHECKING:
@@ -19,7 +18,7 @@ if TYPE_CHECKING:
 
 _STEP = 0.25
 """Screenfuls between two positions. Steps this short average the centre prior along the page to
-within 1%; half a screen would leave bands of 30%."""
+within 2%; half a screen would leave bands of 30%."""
 
 
 def is_scrolled(screenfuls: float) -> bool:
@@ -46,13 +45,14 @@ def respond(
     total, weight = np.zeros(page.shape[:2], np.float32), np.zeros((len(page), 1), np.float32)
     for done, top in enumerate(tracked(tops.round().astype(int), progress, "Scrolling")):
         report = heartbeat(progress, done, len(tops), "Scrolling")
-        response = check_map(model.respond(page[top : top + rows], screen, report))
+        response = model.respond(page[top : top + rows], screen, report)
         seen = resize(model.finish(response), (rows, columns))
         if not done:
             first = seen
-        total[top : top + rows] += hann * seen / (np.mean(hann * seen) / hann.mean() or 1)
+        total[top : top + rows] += hann * seen
         weight[top : top + rows] += hann
     total /= weight
+    total /= total.mean()
     scrolled = np.clip((depth - 1) / _STEP + 1, 0, 1)  # Rises to 1 over the last step to the fold.
     total[:rows] = scrolled * total[:rows] + (1 - scrolled) * first
     return total

@@ -5,6 +5,7 @@ import inspect
 import json
 import os
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from importlib.metadata import entry_points
@@ -190,7 +191,8 @@ def _rebuild(file: BuiltInFile) -> Model:
         return load_model(file.built_in, center_prior=file.center_prior)
     for entry in registry().values():
         if entry.name not in _SHIPPED and _find_class(file.built_in) is None:
-            load_model(entry.name)
+            with suppress(SaliencyError):  # Loading a package's model defines its classes.
+                load_model(entry.name)
     if (kind := _find_class(file.built_in)) is None:
         raise SaliencyError(
             f"The file needs the model {file.built_in}. Install the package that has it, or "

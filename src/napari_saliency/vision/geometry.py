@@ -26,7 +26,7 @@ _TALLEST_SCREEN = 2.6
 _NARROWEST_PAGE = 240
 """Pixels. No page is laid out for less, so a narrower picture is a strip of something else."""
 
-_SIZE_AND_DISTANCE = re.compile(r"([\d.]+)\s*(?:in|inch|inches|\")\s*(?:@|at)\s*([\d.]+)\s*cm")
+_SIZE_AND_DISTANCE = re.compile(r'(\d+\.?\d*)\s*(?:in|inch|inches|")\s*(?:@|at)\s*(\d+\.?\d*)\s*cm')
 
 
 @dataclass(frozen=True)

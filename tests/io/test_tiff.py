@@ -1,0 +1,113 @@
+"""TIFFs as microscopes, scanners and printers write them."""
+
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image
+
+import napari_saliency as ns
+from napari_saliency.cli.main import main
+
+
+@pytest.fixture
+def rgb(photo):
+    return photo[100:148, 150:214]
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "a.ome.tif"
+
+
+@pytest.mark.parametrize("options", [{}, {"photometric": "minisblack"}, {"imagej": True}])
+def test_a_last_axis_of_one_is_no_axis(tmp_path, rgb, options):
+    tifffile.imwrite(tmp_path / "a.tif", rgb[..., :1], **options)
+    np.testing.assert_array_equal(ns.read_image(tmp_path / "a.tif"), rgb[..., 0])
+    assert ns.saliency_map(tmp_path / "a.tif", "center").shape == (48, 64)
+
+
+def test_miniswhite_inverts_grey_and_not_alpha(tmp_path, rgb):
+    grey, alpha = rgb[..., 0], rgb[..., 1]
+    stored = np.dstack([255 - grey, alpha])
+    tifffile.imwrite(
+        tmp_path / "a.tif", stored, photometric="miniswhite", extrasamples=["unassalpha"]
+    )
+    np.testing.assert_array_equal(
+        ns.read_image(tmp_path / "a.tif"), np.dstack([grey] * 3 + [alpha])
+    )
+
+
+def test_premultiplied_alpha_is_not_applied_twice(tmp_path, rgb):
+    stored = np.dstack([rgb // 2, np.full((48, 64), 128, np.uint8)])
+    tifffile.imwrite(tmp_path / "a.tif", stored, photometric="rgb", extrasamples=["assocalpha"])
+    shown = ns.open_image(tmp_path / "a.tif", backdrop="black").picture()
+    np.testing.assert_allclose(shown, rgb // 2, atol=1)
+
+
+@pytest.mark.parametrize("compression", [None, "lzw"])
+@pytest.mark.parametrize("scale", [np.uint8(1), np.uint16(257)])
+def test_sideways_cmyk_is_upright_rgb(tmp_path, rgb, compression, scale):
+    inks = np.asarray(Image.fromarray(rgb).convert("CMYK")) * scale
+    tifffile.imwrite(
+        tmp_path / "a.tif",
+        inks,
+        photometric="separated",
+        compression=compression,
+        extratags=[(274, "H", 1, 6)],
+    )
+    np.testing.assert_array_equal(ns.read_image(tmp_path / "a.tif"), np.rot90(rgb, -1))
+
+
+def test_scenes_of_different_sizes_are_asked_about(path, tmp_path, photo):
+    scenes = photo[:64, :64, 0], photo[:256, :384, 0]
+    with tifffile.TiffWriter(path, ome=True) as file:
+        for scene in scenes:
+            file.write(scene)
+    with pytest.raises(ns.SaliencyError, match=r"2 scenes.*64 × 64.*256 × 384.*scene=N"):
+        ns.saliency_map(path)
+    with pytest.raises(ns.SaliencyError, match="from 0 to 1"):
+        ns.open_image(path, scene=2)
+    for number, scene in enumerate(scenes):
+        np.testing.assert_array_equal(ns.open_image(path, scene=number).picture(), scene)
+        options = ["--scene", str(number), "--format", "npy", "--model", "center"]
+        assert main(["predict", str(path), "--out", str(tmp_path), *options]) == 0
+        assert np.load(tmp_path / "a.npy").shape == scene.shape
+
+
+def test_ome_pixel_sizes_give_the_aspect(path, rgb):
+    sizes = {"PhysicalSizeX": 500, "PhysicalSizeXUnit": "nm", "PhysicalSizeY": 1.5}
+    tifffile.imwrite(path, rgb[..., 0], metadata=sizes)
+    assert ns.open_image(path).viewing.pixel_aspect == 3
+
+
+def write_in_two_files(folder, frames):
+    planes = "".join(
+        f'<TiffData FirstT="{n}" IFD="0" PlaneCount="1">'
+        f'<UUID FileName="t{n}.ome.tif">urn:uuid:{n}</UUID></TiffData>'
+        for n in range(2)
+    )
+    for n, frame in enumerate(frames):
+        description = (
+            '<?xml version="1.0"?><OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06" '
+            f'UUID="urn:uuid:{n}"><Image ID="Image:0"><Pixels ID="Pixels:0" Type="uint8" '
+            'DimensionOrder="XYZCT" SizeX="64" SizeY="48" SizeZ="1" SizeC="1" SizeT="2">'
+            f'<Channel ID="Channel:0:0" SamplesPerPixel="1"/>{planes}</Pixels></Image></OME>'
+        )
+        tifffile.imwrite(folder / f"t{n}.ome.tif", frame, description=description, metadata=None)
+    return folder / "t0.ome.tif"
+
+
+def test_an_image_in_two_files_needs_both_and_follows_both(tmp_path, rgb):
+    def predict():
+        return ns.predict_files(first, tmp_path / "maps", "itti", format="npy")
+
+    first = write_in_two_files(tmp_path, [rgb[..., 0], rgb[..., 1]])
+    assert predict().written
+    assert predict().skipped
+    write_in_two_files(tmp_path, [rgb[..., 0], rgb[::-1, :, 1]])
+    remade = np.load(predict().written[first])
+    np.testing.assert_allclose(remade[1], ns.saliency_map(rgb[::-1, :, 1], "itti"), atol=1e-5)
+    (tmp_path / "t1.ome.tif").unlink()
+    assert "t1.ome.tif" in predict().failed[first]
+    with pytest.raises(ns.SaliencyError, match=r"t1\.ome\.tif, which is not beside it"):
+        ns.saliency_map(first)
