@@ -1,0 +1,163 @@
+"""PDF pages and SVG drawings as pictures, at one pixel to a point or to a CSS pixel.
+
+A page of a PDF is named as in a browser: ``deck.pdf#page=2``, counting from 1.
+"""
+
+import re
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from napari_saliency.core.errors import SaliencyError
+from napari_saliency.core.limits import check_limit
+from napari_saliency.core.types import Array, Shape
+from napari_saliency.io.header import Header
+from napari_saliency.io.stack import Stack
+
+DOCUMENT_SUFFIXES = (".pdf", ".svg", ".svgz")
+
+MAX_DRAWN_PIXELS = 2**27
+"""Of one page or drawing, which is drawn in one piece at four bytes a pixel."""
+
+_PAGE_NAME = re.compile(r"(.+\.pdf)#page=(\d+)", re.IGNORECASE)
+_PDFIUM_LOCK = threading.Lock()
+"""PDFium may be called from only one thread at a time, even for different documents."""
+
+
+def split_page(path: Path) -> tuple[Path, int | None]:
+    """Return the file that a path names, and the page if it names one.
+
+    Examples
+    --------
+    >>> file, page = split_page(Path("deck.pdf#page=2"))
+    >>> file.name, page
+    ('deck.pdf', 2)
+    """
+    named = _PAGE_NAME.fullmatch(path.name)
+    return (path.with_name(named[1]), int(named[2])) if named else (path, None)
+
+
+def is_document(path: Path) -> bool:
+    """Say whether a path names a PDF, a page of one, or an SVG."""
+    return split_page(path)[0].suffix.lower() in DOCUMENT_SUFFIXES
+
+
+def list_pages(path: Path) -> list[Path]:
+    """Return a path for each page of a PDF that has several; any other file stands for itself."""
+    if path.suffix.lower() != ".pdf":
+        return [path]
+    try:
+        with _open_pdf(path) as pdf:
+            count = len(pdf)
+    except (SaliencyError, OSError):
+        return [path]  # Whoever opens it gets the cause.
+    pages = [path.with_name(f"{path.name}#page={number}") for number in range(1, count + 1)]
+    return pages if count > 1 else [path]
+
+
+def open_document(path: Path, scene: int | None = None, zoom: float = 1.0) -> Stack:
+    """Draw an SVG or a page of a PDF. Several pages of one size are a stack of frames.
+
+    Parameters
+    ----------
+    path
+        The file, or one page of it.
+    scene
+        The page, counting from 0, if ``path`` names none.
+    zoom
+        Pixels to a point of a PDF, or to a CSS pixel of an SVG.
+    """
+    file, page = split_page(path)
+    if file.suffix.lower() != ".pdf":
+        from napari_saliency.io.svg import Drawing
+
+        drawing = Drawing.read(file)
+        return Stack.of(drawing.render(_pixel_shape(drawing.size, zoom)))
+    if page is None and scene is not None:
+        page = scene + 1
+    shapes = _page_shapes(file, page, zoom)
+    if len(shapes) == 1:
+        return Stack.of(_render_page(file, (page or 1) - 1, shapes[0]))
+    if len(set(shapes)) > 1:
+        raise SaliencyError(
+            f"its {len(shapes)} pages differ in size. Name one, as in {file.name}#page=1."
+        )
+    return Stack.with_axes([_Pages(file, (len(shapes), *shapes[0], 3))], "tyxs")
+
+
+def document_header(path: Path) -> Header:
+    """Return the size of a drawing or a page without drawing it; of a whole PDF, its first's."""
+    file, page = split_page(path)
+    if file.suffix.lower() == ".pdf":
+        return Header(_page_shapes(file, 1 if page is None else page, 1.0)[0])
+    from napari_saliency.io.svg import Drawing
+
+    return Header(_pixel_shape(Drawing.read(file).size, 1.0))
+
+
+@dataclass(frozen=True)
+class _Pages:
+    """A ``(pages, rows, columns, 3)`` array, each page of which is drawn when it is read."""
+
+    path: Path
+    shape: tuple[int, int, int, int]
+    dtype = np.dtype(np.uint8)
+
+    @property
+    def chunks(self) -> tuple[int, ...]:
+        return 1, *self.shape[1:]
+
+    def __getitem__(self, key: tuple[Any, ...]) -> Array:
+        pages, *window = key
+        if isinstance(pages, slice):
+            return np.stack([self[index, *window] for index in range(self.shape[0])[pages]])
+        return _render_page(self.path, pages, self.shape[1:3])[*window]
+
+
+@contextmanager
+def _open_pdf(path: Path) -> Iterator[Any]:
+    """Open a PDF without its form environment, which is what would run its scripts."""
+    import pypdfium2
+
+    with _PDFIUM_LOCK, path.open("rb") as file:
+        try:
+            with closing(pypdfium2.PdfDocument(file)) as pdf:
+                yield pdf
+        except pypdfium2.PdfiumError as error:
+            if "password" in str(error).lower():
+                raise SaliencyError("it needs a password. Save a copy without one.") from error
+            raise SaliencyError("it is damaged, or no PDF.") from error
+
+
+def _page_shapes(path: Path, page: int | None, zoom: float) -> list[Shape]:
+    """Return the rows and columns of one page, counted from 1, or else of them all."""
+    with _open_pdf(path) as pdf:
+        if page is not None and not 1 <= page <= len(pdf):
+            raise SaliencyError(f"it has no page {page}: the last is page {len(pdf)}.")
+        indices = range(len(pdf)) if page is None else [page - 1]
+        return [_pixel_shape(pdf.get_page_size(index)[::-1], zoom) for index in indices]
+
+
+def _render_page(path: Path, index: int, shape: Shape) -> Array:
+    """Return a page as RGB on white paper."""
+    from pypdfium2 import PdfBitmap, raw
+
+    rows, columns = shape
+    with _open_pdf(path) as pdf, closing(pdf[index]) as page:
+        # The page's own `render` rounds sizes up, which would add a column to some pages.
+        bitmap = PdfBitmap.new_native(columns, rows, raw.FPDFBitmap_BGRx)
+        with closing(bitmap):
+            bitmap.fill_rect((255, 255, 255, 255), 0, 0, columns, rows)
+            raw.FPDF_RenderPageBitmap(bitmap, page, 0, 0, columns, rows, 0, raw.FPDF_ANNOT)
+            return bitmap.to_numpy()[..., 2::-1].copy()
+
+
+def _pixel_shape(size: tuple[float, float], zoom: float) -> Shape:
+    rows, columns = (max(1, round(side * zoom)) for side in size)
+    check_limit("it", rows * columns, MAX_DRAWN_PIXELS, "pixels", "Export it smaller.")
+    return rows, columns

@@ -1,0 +1,25 @@
+"""The reader through which napari opens PDF and SVG files."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from napari_saliency.io.documents import is_document, list_pages
+from napari_saliency.io.open import read_image
+
+LayerData = tuple[Any, dict[str, Any], str]
+
+
+def get_reader(path: str | list[str]) -> Callable[[str], list[LayerData]] | None:
+    """Return the reader of one PDF or SVG file, or None for anything else."""
+    return read_document if isinstance(path, str) and is_document(Path(path)) else None
+
+
+def read_document(path: str) -> list[LayerData]:
+    """Return an image layer for a drawing or for each page, with the first page on top."""
+    pages, stem = list_pages(Path(path)), Path(path).stem
+    names = [f"{stem}, page {n}" for n in range(1, len(pages) + 1)] if pages[1:] else [stem]
+    return [
+        (read_image(page), {"name": name, "rgb": True}, "image")
+        for page, name in zip(pages[::-1], names[::-1], strict=True)
+    ]
