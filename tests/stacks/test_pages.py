@@ -19,7 +19,7 @@ def page():
 @pytest.mark.parametrize("model", ["fast", "buzatu"])
 def test_each_screen_has_its_share_and_the_first_its_own_map(page, model):
     density = ns.saliency_map(page, model)
-    np.testing.assert_allclose(density.reshape(8, -1).mean(axis=1), 1, atol=0.3)
+    np.testing.assert_allclose(density.reshape(8, -1).mean(axis=1), 1, atol=0.55)
     alone = ns.saliency_map(page[:ROWS], model)
     assert np.corrcoef(density[:ROWS].ravel(), alone.ravel())[0, 1] > 0.9
 

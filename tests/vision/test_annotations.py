@@ -37,7 +37,7 @@ def test_blocks_and_the_opponent_channels_agree(monkeypatch):
     fitting[BAR], burnt[BAR] = fitting.max(), 65535
     monkeypatch.setattr(blocks, "BLOCK_PIXELS", 128**2)
     channels = ns.opponent_channels(da.from_array(burnt, chunks=100))
-    np.testing.assert_allclose(channels, ns.opponent_channels(fitting), atol=0.15)
+    np.testing.assert_allclose(channels, ns.opponent_channels(fitting), atol=1e-6)
 
 
 @pytest.mark.parametrize("ground", ["plain", "noise", "dim cells", "shading"])

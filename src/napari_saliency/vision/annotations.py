@@ -27,6 +27,9 @@ _FEWEST_LEVELS = 16
 _LEAST_CORRELATION = 0.1
 """Between neighbouring pixels. With less, what lies under them is noise."""
 
+_HEADROOM = 1.25
+"""They stay this much brighter than the median, and so in sight on an evenly lit ground."""
+
 _SAMPLED_PIXELS = 2**16
 
 
@@ -60,7 +63,7 @@ def annotation_ceiling(
         return None
 
     marked = central = between = 0
-    ceiling = black + 2 * median  # Keeps it apart from a ground that is nearly even.
+    ceiling = black + _HEADROOM * median
     for window, block in blocks():
         in_picture, at_top = block <= black + 2 * bright, block == top
         ceiling = max(ceiling, float(block.max(initial=block.dtype.type(0), where=in_picture)))
