@@ -10,6 +10,7 @@ from pathlib import Path
 
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.files import PathLike
+from napari_saliency.io.documents import list_pages, split_page
 from napari_saliency.io.files import files_of
 from napari_saliency.io.kinds import is_zarr, list_images, reading
 from napari_saliency.io.stamp import Stamp, is_whole, read_stamp
@@ -27,7 +28,7 @@ def find_inputs(paths: Iterable[PathLike]) -> list[Path]:
             inside = list_images(path, unreadable=True)
             if not inside:
                 raise SaliencyError(f"There are no images directly in the folder {path}.")
-        found.update(dict.fromkeys(map(_located, inside)))
+        found.update(dict.fromkeys(page for file in inside for page in list_pages(_located(file))))
     return list(found)
 
 
@@ -46,7 +47,7 @@ def input_stamp(image: Path) -> Stamp:
                 status = file.stat()
                 entry = file.relative_to(image).parts, status.st_size, status.st_mtime_ns
                 digest.update(repr(entry).encode())
-    elif image.is_file():
+    elif split_page(image)[0].is_file():
         digest = hashlib.sha256()
         for file in files_of(image):
             with reading(file), file.open("rb") as stream:
@@ -108,9 +109,11 @@ class Planner:
 
 
 def _stems(image: Path) -> Iterator[str]:
-    stem = image.stem.removesuffix(".ome")
+    file, page = split_page(image)
+    number = "" if page is None else f"-{page}"
+    stem = file.stem.removesuffix(".ome") + number
     yield stem
-    yield image.name
+    yield file.name + number
     yield f"{stem[:50]}-{_place(image)}"
 
 

@@ -8,6 +8,7 @@ from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.files import PathLike
 from napari_saliency.io.axes import ChannelAxis
 from napari_saliency.io.blocks import RawArray
+from napari_saliency.io.documents import document_header, is_document, open_document, split_page
 from napari_saliency.io.header import Header
 from napari_saliency.io.kinds import is_zarr, reading, unsupported
 from napari_saliency.io.pillow import open_with_pillow, pillow_header
@@ -20,11 +21,14 @@ _STARTS = {
 
 
 def decoder_for(path: Path) -> str:
-    """Return ``zarr``, ``tiff``, ``npy`` or ``pillow``, by what a file holds."""
+    """Return ``zarr``, ``tiff``, ``npy``, ``document`` or ``pillow``, by what a file holds."""
     if is_zarr(path):
         return "zarr"
+    path = split_page(path)[0]
     if path.exists() and not path.is_file():
         raise SaliencyError("it is not a file.")
+    if is_document(path):
+        return "document"
     with path.open("rb") as file:
         start = file.read(8)
     decoder = next((name for name, known in _STARTS.items() if start.startswith(known)), "pillow")
@@ -41,6 +45,8 @@ def open_file(path: Path, channel_axis: ChannelAxis = "auto", scene: int | None 
             from napari_saliency.io.ome_zarr import open_zarr
 
             return open_zarr(path, channel_axis, scene)
+        case "document":
+            return open_document(path, scene)
         case "npy":
             mapped = np.lib.format.open_memmap(path, "r")
             order = "F" if np.isfortran(mapped) else "C"
@@ -57,6 +63,8 @@ def read_header(path: PathLike) -> Header:
     """Return the size and geometry of a file's picture, without decoding it."""
     with reading(path):
         match decoder_for(Path(path)):
+            case "document":
+                return document_header(Path(path))
             case "pillow":
                 return pillow_header(Path(path))
             case "tiff":
@@ -79,7 +87,7 @@ def files_of(image: Path) -> list[Path]:
     """Return the files that hold an image: itself, and the companions of an OME-TIFF."""
     with reading(image):
         if decoder_for(image) != "tiff":
-            return [image]
+            return [split_page(image)[0]]
         from napari_saliency.io.tiff import companions
 
         return [image, *companions(image)]

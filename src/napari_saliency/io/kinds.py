@@ -17,6 +17,7 @@ IMAGE_SUFFIXES = frozenset(
         ".pbm .pcx .pgm .pnm .ppm .qoi .tga",
         ".btf .lsm .ndpi .qptiff .scn .stk .svs .tif .tiff",
         ".npy .zarr",
+        ".pdf .svg .svgz",
     ]
     for suffix in kind.split()
 )
@@ -30,8 +31,6 @@ _UNSUPPORTED = {
         ("A high-dynamic-range picture", ".exr .hdr", "Save it as TIFF."),
         ("A camera's raw file", ".arw .cr2 .cr3 .dng .nef .orf .raf .rw2", _PICTURE),
         ("A drawing program's own file", ".afdesign .ai .fig .indd .sketch .xcf .xd", _PICTURE),
-        ("PDF", ".pdf", _PICTURE),
-        ("SVG", ".svg .svgz", _PICTURE),
         ("EPS", ".eps", _PICTURE),
         ("A Windows metafile", ".emf .wmf", _PICTURE),
         ("Video", ".avi .m4v .mkv .mov .mp4 .mpeg .mpg .webm .wmv", "Save its frames as TIFF."),
