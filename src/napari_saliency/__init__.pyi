@@ -10,7 +10,9 @@ from .design.hotspots import find_hotspots as find_hotspots
 from .design.overlay import render_overlay as render_overlay
 from .design.report import report as report
 from .gaze.dataset import load_dataset as load_dataset
+from .gaze.questions import OpenQuestion as OpenQuestion
 from .gaze.read import read_fixations as read_fixations
+from .gaze.samples import detect_fixations as detect_fixations
 from .io.open import open_image as open_image
 from .io.open import read_image as read_image
 from .io.stack import Stack as Stack
