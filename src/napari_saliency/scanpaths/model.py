@@ -22,7 +22,7 @@ from napari_saliency.scanpaths.history import Histories
 from napari_saliency.scanpaths.model_file import TERMS, ScanpathFile, read_scanpath_file
 from napari_saliency.scanpaths.saccades import KINDS, Landings, batches, choose
 from napari_saliency.scanpaths.scene import Scene, check_path, limit_cells
-from napari_saliency.vision.geometry import DEFAULT_VIEWING, Viewing, fit_view
+from napari_saliency.vision.geometry import ViewingLike, fit_view
 from napari_saliency.vision.maps import to_density
 
 WEIGHTS = Path(__file__).parent / "weights"
@@ -34,7 +34,7 @@ MAX_FIXATIONS = 2_000_000
 """Fixations drawn in one call, which take about a minute."""
 
 _MAP_VIEW_CELLS = 256  # Across one view in a map of the next fixation: 0.11 degrees each.
-_MAP_CELLS = 2**22  # The most that such a map has.
+_MAP_CELLS = 2**20  # The most that such a map has.
 _LEAST_DENSITY = 1e-9  # Times chance; far from the eye the density would round to 0.
 
 
@@ -120,6 +120,10 @@ class ScanpathModel:
     def __repr__(self) -> str:
         return f"<ScanpathModel {self.name!r}>"
 
+    def renamed(self, name: str) -> Self:
+        """Return the same model under another name."""
+        return type(self)(self.file.model_copy(update={"name": name}))
+
     def save(self, path: PathLike) -> None:
         """Write the model as JSON, which :func:`load_scanpath_model` reads.
 
@@ -135,7 +139,7 @@ class ScanpathModel:
         saliency: ArrayLike,
         history: ArrayLike,
         shape: Shape | None = None,
-        viewing: Viewing = DEFAULT_VIEWING,
+        viewing: ViewingLike = None,
     ) -> Array:
         """Return the density of the next fixation, at a resolution of about 0.1 degrees.
 
@@ -148,7 +152,7 @@ class ScanpathModel:
         shape
             The picture's rows and columns, if they differ from the map's.
         viewing
-            How the picture is seen.
+            How the picture is seen, as for :func:`open_image`.
 
         Returns
         -------
@@ -166,7 +170,7 @@ class ScanpathModel:
         self,
         saliency: ArrayLike,
         shape: Shape | None = None,
-        viewing: Viewing = DEFAULT_VIEWING,
+        viewing: ViewingLike = None,
         *,
         count: int = 100,
         length: int = 10,
@@ -216,7 +220,7 @@ class ScanpathModel:
         saliency: ArrayLike,
         paths: Iterable[ArrayLike],
         shape: Shape | None = None,
-        viewing: Viewing = DEFAULT_VIEWING,
+        viewing: ViewingLike = None,
     ) -> list[Array]:
         """Return how well each fixation of some paths is predicted from those before it.
 

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.types import Array, Shape
-from napari_saliency.vision.geometry import VIEW_DEGREES, Viewing, fit_view, has_center
+from napari_saliency.models.pages import is_scrolled
+from napari_saliency.vision.geometry import VIEW_DEGREES, Viewing, ViewingLike, fit_view, has_center
 from napari_saliency.vision.maps import check_map, to_density
 from napari_saliency.vision.resample import resize
 
@@ -38,7 +39,7 @@ class Scene:
     screen
         The height and width of the part that is seen at once.
     start
-        Where the eye rests before the picture appears.
+        Where the eye rests before the picture appears: its centre, or that of a page's first screen.
     """
 
     density: Array
@@ -48,15 +49,21 @@ class Scene:
     start: Array
 
     @classmethod
-    def of(cls, saliency: ArrayLike, shape: Shape | None, viewing: Viewing) -> Self:
+    def of(cls, saliency: ArrayLike, shape: Shape | None, viewing: ViewingLike) -> Self:
         """Place a map of any resolution on a picture of ``shape``, by default the map's own."""
         values = check_map(saliency)
-        shape = shape or (values.shape[0], values.shape[1])
-        span = viewing.span(shape)
-        screen = np.array(span) if has_center(span) else np.minimum(span, VIEW_DEGREES)
+        rows, columns = (values.shape if shape is None else shape)[:2]
+        shape, viewing = (rows, columns), Viewing.of(viewing)
+        span, screenfuls = viewing.span(shape), viewing.screenfuls(shape)
+        if is_scrolled(screenfuls):
+            screen = np.divide(span, (screenfuls, 1))
+            start = screen / 2
+        else:
+            screen = np.array(span) if has_center(span) else np.minimum(span, VIEW_DEGREES)
+            start = np.divide(span, 2)
         grid = limit_cells(fit_view(span, VIEW_CELLS, multiple=4), MAX_CELLS)
         density = (to_density(resize(values, grid)) + FLOOR) / (1 + FLOOR)
-        return cls(density.astype(np.float32), shape, np.array(span), screen, np.array(span) / 2)
+        return cls(density.astype(np.float32), shape, np.array(span), screen, start)
 
     def to_degrees(self, pixels: Array) -> Array:
         """Return the positions of (x, y) pixels. One off the picture moves to its border."""

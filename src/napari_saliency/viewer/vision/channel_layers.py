@@ -29,8 +29,20 @@ def add_opponent_channels(
 ) -> list[Image]:
     """Add the I, RG and BY channels of an image layer, or update those that are there.
 
-    RG and BY run from -1 to 1 and are grey at 0. The arguments are those of
-    :func:`add_saliency`.
+    Parameters
+    ----------
+    viewer
+        A viewer, with or without a window.
+    layer
+        An image layer, or several grey ones as channels.
+    channel_axis
+        The colour axis of a layer that napari shows as grey, or None if it has none.
+
+    Returns
+    -------
+    list of Image
+        Luminance, from 0 to 1, then red-green and blue-yellow, which run from -1 to 1 and
+        are grey at 0. The values are those of :func:`opponent_channels`.
 
     Examples
     --------

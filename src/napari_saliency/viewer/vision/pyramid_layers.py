@@ -17,13 +17,14 @@ from napari_saliency.viewer.common.results import remove_results
 from napari_saliency.viewer.common.source import Layers, Source
 from napari_saliency.viewer.common.styles import OVERLAY, centred_limits
 from napari_saliency.vision.channels import CHANNELS, Channel, split_opponents
+from napari_saliency.vision.geometry import ViewingLike
 from napari_saliency.vision.pyramid import ORIENTATIONS, SCALES, Pyramid, steerable_pyramid
 
 LEVELS = (*(f"scale {scale + 1}" for scale in range(SCALES)), "low-pass")
 
 _ORIENTATION = Slider("orientation", ORIENTATIONS[0], ORIENTATIONS[1] - ORIENTATIONS[0])
-_MOSAIC_ZOOM = 0.5
-_MOSAIC_GAP = 0.05
+_MOSAIC_ZOOM = 0.5  # Its four finest bands, side by side, are then twice the image's width.
+_MOSAIC_GAP = 0.05  # Of the image's height.
 
 
 def add_pyramid(
@@ -32,6 +33,7 @@ def add_pyramid(
     channel: Channel = "I",
     *,
     csf: bool = False,
+    viewing: ViewingLike = None,
     pixels_per_degree: float | None = None,
     mosaic: bool = False,
     channel_axis: ChannelAxis = "auto",
@@ -46,8 +48,8 @@ def add_pyramid(
         ``"I"``, ``"RG"`` or ``"BY"``.
     csf
         Whether the channel's contrast sensitivity weights the subbands.
-    pixels_per_degree
-        Sets the cycles per degree for ``csf``.
+    viewing, pixels_per_degree
+        As for :func:`open_image`. They set the cycles per degree for ``csf``.
     mosaic
         Whether to add one more layer below the image, with every subband as in the
         paper's Figure 2.
@@ -64,8 +66,10 @@ def add_pyramid(
     >>> [one.data.shape for one in add_pyramid(viewer, viewer.add_image(np.eye(64)))]
     [(1, 4, 64, 64), (1, 4, 32, 32), (1, 4, 16, 16), (1, 4, 8, 8)]
     """
-    source = Source.of(viewer, layer, channel_axis)
-    return compute_pyramid(source, channel, csf, pixels_per_degree, mosaic).show()
+    source = Source.of(
+        viewer, layer, channel_axis, viewing=viewing, pixels_per_degree=pixels_per_degree
+    )
+    return compute_pyramid(source, channel, csf, mosaic).show()
 
 
 @dataclass
@@ -118,14 +122,13 @@ def compute_pyramid(
     source: Source,
     channel: Channel = "I",
     csf: bool = False,
-    pixels_per_degree: float | None = None,
     mosaic: bool = False,
     progress: Progress = silent,
 ) -> PyramidLayers:
     """Do the work of :func:`add_pyramid`, touching no layer."""
     if channel not in CHANNELS:
         raise SaliencyError(f"The channel must be one of {', '.join(CHANNELS)}, not {channel!r}.")
-    viewing = source.viewing(pixels_per_degree, reduced=True)
+    viewing = source.viewing(reduced=True)
     black_and_white = source.levels(progress)
 
     def decompose(frame: Stack, progress: Progress) -> Pyramid:

@@ -3,18 +3,25 @@
 from functools import partial
 
 from magicgui.widgets import CheckBox, ComboBox
+from matplotlib.backends.backend_qtagg import FigureCanvasQTAgg
+from matplotlib.figure import Figure
 from napari.components import ViewerModel
 from napari.layers import Image
+from napari.utils.theme import get_theme
 
+from napari_saliency.core.errors import SaliencyError
 from napari_saliency.viewer.common.base import TaskWidget
-from napari_saliency.viewer.common.controls import PixelsPerDegree
 from napari_saliency.viewer.common.source_chooser import SourceChooser
+from napari_saliency.viewer.common.viewing import ViewingChoice
 from napari_saliency.viewer.vision.channel_layers import CHANNEL_TITLES
 from napari_saliency.viewer.vision.pyramid_layers import PyramidLayers, compute_pyramid
+from napari_saliency.viewer.vision.sensitivity_plot import plot_sensitivity
 from napari_saliency.vision.pyramid import ORIENTATIONS
 
 _SCALES = ("1: finest", "2: half size", "3: quarter size", "Low-pass")
 _EDGES = ("vertical", "rising", "horizontal", "falling")
+_PLOT_PIXELS = 170
+_REDRAW_MILLISECONDS = 50
 
 
 class PyramidWidget(TaskWidget):
@@ -42,9 +49,7 @@ class PyramidWidget(TaskWidget):
                 tooltip="Scale each spatial frequency by how well people see it in this channel.",
             )
         )
-        self.viewing = self.add(PixelsPerDegree())
-        self.viewing.enabled = False
-        self.csf.changed.connect_setattr(self.viewing, "enabled", maxargs=1)
+        self.viewing = self.add(ViewingChoice())
         self.mosaic = self.add(
             CheckBox(
                 text="All subbands below the image",
@@ -67,11 +72,24 @@ class PyramidWidget(TaskWidget):
             self.set_visible(self.add(menu, below=True), False)
             menu.changed.connect(self._move_sliders)
         self.viewer.dims.events.point.connect(self._follow_sliders)
+        self.plot = FigureCanvasQTAgg(Figure(facecolor="none", layout="constrained"))
+        self.plot.setStyleSheet("background: transparent")
+        self.plot.setFixedHeight(_PLOT_PIXELS)
+        self.plot.setToolTip(
+            "Contrast sensitivity, as in Buzatu's Figure 3.\n"
+            "Each shaded band holds the frequencies that a scale covers in this image."
+        )
+        self.add(self.plot, below=True)
+        self._redraw = self.delayed(self._draw_plot, _REDRAW_MILLISECONDS)
+        for control in (self.image.layer, self.image.colour, self.channel, self.viewing):
+            control.changed.connect(self._redraw_soon)
+        self.viewer.events.theme.connect(self._redraw_soon)
+        self._redraw_soon()
 
     def run(self) -> None:
         """Compute the pyramid of the chosen channel."""
-        source = self.image.source()
-        settings = self.channel.value, self.csf.value, self.viewing.chosen, self.mosaic.value
+        source = self.image.source(self.viewing.chosen)
+        settings = self.channel.value, self.csf.value, self.mosaic.value
         self.start(partial(compute_pyramid, source, *settings), self._finish, source.layers)
 
     def _finish(self, result: PyramidLayers) -> None:
@@ -83,6 +101,19 @@ class PyramidWidget(TaskWidget):
         self.status.setText("Browse with these menus, or with the sliders under the image.")
         if result.mosaic is not None:
             self.viewer.fit_to_view()
+
+    def _redraw_soon(self, _: object = None) -> None:
+        self._redraw.start()
+
+    def _draw_plot(self) -> None:
+        try:
+            source = self.image.source(self.viewing.chosen)
+            per_degree = source.shape[1] / source.stack.span[1]
+        except SaliencyError:  # No image is chosen yet; the curves need none.
+            per_degree = None
+        ink = get_theme(self.viewer.theme).text.as_hex()
+        plot_sensitivity(self.plot.figure, self.channel.value, per_degree, ink)
+        self.plot.draw_idle()
 
     def _slider_axes(self) -> list[int]:
         if self._finest is None or self._finest not in self.viewer.layers:

@@ -1,0 +1,1 @@
+"""Where next: simulated scanpaths, and the density of the next fixation."""

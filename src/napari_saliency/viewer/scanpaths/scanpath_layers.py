@@ -1,0 +1,214 @@
+"""Numbered scanpaths over a layer, and the map of the fixation that follows some others."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from napari.components import ViewerModel
+from napari.layers import Image, Layer, Points
+from numpy.typing import ArrayLike
+
+from napari_saliency.core.types import Array
+from napari_saliency.io.axes import ChannelAxis
+from napari_saliency.models.base import Model
+from napari_saliency.models.registry import ModelLike, load_model
+from napari_saliency.scanpaths.model import ScanpathModelLike, scanpath_model_for
+from napari_saliency.scanpaths.predict import StaticMap, simulate
+from napari_saliency.scanpaths.scene import check_path
+from napari_saliency.viewer.common.results import find_result
+from napari_saliency.viewer.common.source import Layers, Source
+from napari_saliency.viewer.common.styles import HEATMAP, OVERLAY, show_colour_bar
+from napari_saliency.vision.geometry import VIEW_DEGREES, ViewingLike
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+HISTORY, NEXT_MAP, SACCADES, FIXATIONS = (
+    "your fixations",
+    "next fixation",
+    "simulated saccades",
+    "simulated fixations",
+)
+"""The roles of the result layers, which also name them."""
+
+_NEXT_RANGE = (0.0, 24.0)  # Times chance: the next fixation is three times as peaked as all are.
+_DISC_DEGREES = 0.9
+_LINE_DEGREES = 0.08
+_COLOURS = np.array(["#4dd9ff", "#ffd94d", "#ff8ae2", "#8cff66", "#ff9d5c", "#c2b3ff"])
+"""One for each path in turn: light, so that a black number can be read on it."""
+_NUMBERS = {"string": "{order}", "color": "black", "size": 9, "anchor": "center"}
+_DISCS = {**OVERLAY, "opacity": 0.9, "border_color": "black", "border_width": 0.08}
+
+
+def add_scanpaths(
+    viewer: ViewerModel,
+    layer: Layers,
+    model: ModelLike = "fast",
+    *,
+    count: int = 3,
+    length: int = 8,
+    seed: int = 0,
+    scanpath_model: ScanpathModelLike | None = None,
+    center_prior: bool = True,
+    viewing: ViewingLike = None,
+    pixels_per_degree: float | None = None,
+    channel_axis: ChannelAxis = "auto",
+) -> list[Layer]:
+    """Draw simulated people's numbered paths over an image layer, or update those that are there.
+
+    Parameters
+    ----------
+    viewer, layer, channel_axis
+        As for :func:`add_saliency`. In a stack, the paths go on the frame in view.
+    model, count, length, seed, scanpath_model, center_prior, viewing, pixels_per_degree
+        As for :func:`predict_scanpaths`.
+
+    Returns
+    -------
+    list of Layer
+        The saccades (Vectors), and the fixations (Points, with the table of
+        :func:`predict_scanpaths` and their ``order`` as features). Each path has a colour.
+
+    Examples
+    --------
+    >>> from skimage import data
+    >>> viewer = ViewerModel()
+    >>> [one.name for one in add_scanpaths(viewer, viewer.add_image(data.chelsea(), name="cat"))]
+    ['cat: simulated saccades', 'cat: simulated fixations']
+    """
+    source = Source.of(
+        viewer, layer, channel_axis, viewing=viewing, pixels_per_degree=pixels_per_degree
+    )
+    loaded = load_model(model, center_prior=center_prior)
+    eye = scanpath_model_for(loaded.name, scanpath_model)
+    table = simulate(StaticMap.of(source.frame, loaded), eye, count, length, seed)
+    return show_paths(source, table, np.empty((0, 2)))
+
+
+def add_next_fixation(
+    viewer: ViewerModel,
+    layer: Layers,
+    history: ArrayLike = (),
+    model: ModelLike = "fast",
+    *,
+    scanpath_model: ScanpathModelLike | None = None,
+    center_prior: bool = True,
+    viewing: ViewingLike = None,
+    pixels_per_degree: float | None = None,
+    channel_axis: ChannelAxis = "auto",
+) -> list[Layer]:
+    """Show where the eye goes after some fixations on an image layer, or update what is there.
+
+    Parameters
+    ----------
+    viewer, layer, channel_axis
+        As for :func:`add_saliency`. In a stack, the result goes on the frame in view.
+    history, model, scanpath_model, center_prior, viewing, pixels_per_degree
+        As for :func:`next_fixation_map`.
+
+    Returns
+    -------
+    list of Layer
+        The density of the next fixation relative to chance (Image), and the numbered
+        ``history`` (Points).
+
+    Examples
+    --------
+    >>> from skimage import data
+    >>> viewer = ViewerModel()
+    >>> cat = viewer.add_image(data.chelsea(), name="cat")
+    >>> [one.name for one in add_next_fixation(viewer, cat, [(170, 115)])]
+    ['cat: next fixation (× chance)', 'cat: your fixations']
+    """
+    points = check_path(history)
+    source = Source.of(
+        viewer, layer, channel_axis, viewing=viewing, pixels_per_degree=pixels_per_degree
+    )
+    loaded = load_model(model, center_prior=center_prior)
+    eye, static = (
+        scanpath_model_for(loaded.name, scanpath_model),
+        StaticMap.of(source.frame, loaded),
+    )
+    density = eye.next_map(static.values, points, static.shape, static.viewing)
+    return [show_next_map(source, density), show_history(source, points)]
+
+
+def show_paths(source: Source, table: "pd.DataFrame", history: Array) -> list[Layer]:
+    """Add or update the layers of paths of one length, which go on from an (x, y) ``history``."""
+    count = table["subject"].nunique()
+    paths = source.coordinates(table[["y", "x"]].to_numpy().reshape(count, -1, 2))
+    last = source.coordinates(np.tile(history[-1:, ::-1], (count, 1, 1)))
+    stops = np.concatenate([last, paths], axis=1)
+    vectors = np.stack([stops[:, :-1], np.diff(stops, axis=1)], axis=2)
+    colours, degree = np.resize(_COLOURS, count), _degree(source)
+    order = len(history) + 1 + np.tile(np.arange(paths.shape[1]), count)
+    saccades = source.show(
+        SACCADES,
+        "vectors",
+        vectors.reshape(-1, *vectors.shape[2:]),
+        name=f"{source.name}: {SACCADES}",
+        style={**OVERLAY, "opacity": 0.9, "vector_style": "line"},
+        edge_color=colours.repeat(vectors.shape[1]).tolist() or "white",
+        edge_width=_LINE_DEGREES * degree,
+        visible=True,
+    )
+    features = table.assign(order=order)
+    places = paths.reshape(-1, paths.shape[2])
+    fills = colours.repeat(paths.shape[1]).tolist()
+    return [saccades, _show_discs(source, FIXATIONS, places, features, fills)]
+
+
+def show_next_map(source: Source, density: Array) -> Image:
+    """Add or update the heatmap of the next fixation."""
+    layer = source.show(
+        NEXT_MAP,
+        "image",
+        source.only_in_view(density),
+        name=f"{source.name}: {NEXT_MAP} ({Model.units})",
+        style={"colormap": HEATMAP, "interpolation2d": "linear", **OVERLAY},
+        contrast_limits=_NEXT_RANGE,
+        visible=True,
+    )
+    show_colour_bar(layer)
+    return layer
+
+
+def show_history(source: Source, history: Array) -> Points:
+    """Add or update the user's own (x, y) fixations."""
+    order = {"order": np.arange(len(history)) + 1}
+    layer = _show_discs(source, HISTORY, source.coordinates(history[:, ::-1]), order, "white")
+    layer.current_size = _DISC_DEGREES * _degree(source)
+    return layer
+
+
+def read_history(source: Source) -> Array:
+    """Number the user's fixations on the frame in view, and return them as (x, y) pixels."""
+    layer = find_result(source.viewer, source.layer, HISTORY)
+    if layer is None or not len(layer.data):
+        return np.empty((0, 2))
+    places, axes = source.locate(layer, layer.data), source.stack.picture_axes
+    frames = np.delete(places, [axis for axis in axes if axis < places.shape[1]], axis=1)
+    frames = np.rint(frames)
+    same_frame = (frames[:, None] == frames).all(axis=2)
+    layer.features = {"order": np.tril(same_frame).sum(axis=1)}
+    return places[(frames == source.index).all(axis=1)][:, [axes[1], axes[0]]]
+
+
+def _show_discs(source: Source, role: str, places: Array, features: Any, fill: Any) -> Points:
+    return source.show(
+        role,
+        "points",
+        places,
+        name=f"{source.name}: {role}",
+        style={**_DISCS, "text": dict(_NUMBERS)},
+        features=features,
+        size=_DISC_DEGREES * _degree(source),
+        face_color=fill,
+        visible=True,
+    )
+
+
+def _degree(source: Source) -> float:
+    """Return the pixels that marks take for a degree: as if the picture's width were one view."""
+    rows, columns = source.stack.frame_shape
+    is_page = source.stack.viewing.screenfuls((rows, columns)) > 1
+    return (columns if is_page else max(rows, columns)) / VIEW_DEGREES

@@ -1,0 +1,71 @@
+"""Refit the scanpath models that ship, on the maps of the saliency models that ship."""
+
+import argparse
+from pathlib import Path
+from typing import NamedTuple
+
+import napari_saliency as ns
+from napari_saliency.cli.progress import progress_bar
+from napari_saliency.scanpaths.fit import neutral_weights
+from napari_saliency.scanpaths.model import WEIGHTS, ScanpathModel
+from napari_saliency.scanpaths.model_file import Durations
+from napari_saliency.scanpaths.training import Observed, fit_file, observe
+
+UNKNOWN_DURATIONS = Durations(median_ms=250, log_deviation=0)
+"""Never used: both data sets have durations."""
+
+
+class Recipe(NamedTuple):
+    """A data set's folder, its credit, and the saliency model and geometry that go with it."""
+
+    folder: str
+    credit: str
+    model: str
+    viewing: ns.Viewing
+
+    def observe(self, stimuli: ns.Dataset) -> list[Observed]:
+        """Describe the saccades on some of the images."""
+        with progress_bar() as progress:
+            return observe(stimuli, ns.load_model(self.model), self.viewing, progress)
+
+
+PHOTOGRAPHS = Recipe(
+    "mit1003", "MIT1003: Judd, Ehinger, Durand and Torralba, ICCV 2009", "fast", ns.Viewing(35)
+)
+PAGES = Recipe(
+    "webpages",
+    "FiWI: Shen and Zhao, ECCV 2014",
+    "web" if "web" in ns.list_models() else "fast",
+    ns.Viewing(),
+)
+
+
+def split_mit1003(data: Path) -> tuple[ns.Dataset, ns.Dataset]:
+    """Return the 900 training images and the 103 test images."""
+    folder = data / PHOTOGRAPHS.folder
+    return ns.load_dataset(folder).partition(folder / "test_images.txt")
+
+
+def fit(images: list[Observed], prior: ScanpathModel | None = None) -> ScanpathModel:
+    """Fit a model from scratch, or near another."""
+    weights = neutral_weights() if prior is None else prior.weights
+    return ScanpathModel(fit_file(images, weights, UNKNOWN_DURATIONS))
+
+
+def main() -> None:
+    """Write both models into the package. The one for pages starts from that for photographs."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder that holds mit1003 and webpages")
+    data, model = parser.parse_args().data, None
+    for name, recipe, stimuli in [
+        ("photographs", PHOTOGRAPHS, split_mit1003(data)[0]),
+        ("pages", PAGES, ns.load_dataset(data / PAGES.folder)),
+    ]:
+        model = fit(recipe.observe(stimuli), model).renamed(name)
+        model.trained_on.update(data=recipe.credit, saliency_model=recipe.model)
+        model.save(WEIGHTS / f"{name}.json")
+        print(name, model.trained_on, model.file.durations)
+
+
+if __name__ == "__main__":
+    main()
