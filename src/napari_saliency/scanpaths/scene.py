@@ -39,7 +39,7 @@ class Scene:
     screen
         The height and width of the part that is seen at once.
     start
-        Where the eye rests before the picture appears: its centre, or that of a page's first screen.
+        Where the eye rests at first: the picture's centre, or that of a page's first screen.
     """
 
     density: Array

@@ -142,7 +142,7 @@ def fit_file(
     weights = fit_weights(Choices.join(image.choices for image in images), prior, progress)
     durations = np.concatenate([image.durations for image in images])
     if len(logs := np.log(durations[np.isfinite(durations) & (durations > 0)])):
-        # Quartiles ignore the slivers that detectors leave; a Gaussian's lie 1.349 deviations apart.
+        # Quartiles ignore detectors' slivers; a Gaussian's lie 1.349 deviations apart.
         low, median, high = np.percentile(logs, [25, 50, 75]).tolist()
         usual = Durations(median_ms=math.exp(median), log_deviation=(high - low) / 1.349)
     return ScanpathFile(

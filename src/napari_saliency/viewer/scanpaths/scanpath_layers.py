@@ -181,7 +181,7 @@ def show_history(source: Source, history: Array) -> Points:
 
 
 def read_history(source: Source) -> Array:
-    """Number the user's fixations on the frame in view, and return them as (x, y) pixels."""
+    """Return the user's (x, y) fixations on the frame in view, and renumber their layer."""
     layer = find_result(source.viewer, source.layer, HISTORY)
     if layer is None or not len(layer.data):
         return np.empty((0, 2))
