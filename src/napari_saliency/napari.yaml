@@ -34,6 +34,9 @@ contributions:
     - id: napari-saliency.read_fixations
       title: Read fixations
       python_name: napari_saliency.viewer.study.readers:get_reader
+    - id: napari-saliency.read_document
+      title: Read a PDF or SVG
+      python_name: napari_saliency.viewer.design.documents:get_reader
     - id: napari-saliency.sample_astronaut
       title: "Photograph: astronaut"
       python_name: napari_saliency.viewer.samples:sample_astronaut
@@ -85,16 +88,22 @@ contributions:
   readers:
     - command: napari-saliency.read_fixations
       filename_patterns: ["*.asc", "*.tsv", "*.txt", "*.xls", "*.xlsx"]
+    - command: napari-saliency.read_document
+      filename_patterns: ["*.pdf", "*.svg", "*.svgz"]
   widgets:
+    # Where will people look?
     - { command: napari-saliency.saliency, display_name: Saliency, tabify: true }
+    - { command: napari-saliency.regions, display_name: Hotspots and regions, tabify: true }
+    # What stands out?
     - { command: napari-saliency.cliques, display_name: Pop-out (cliques), tabify: true }
+    - { command: napari-saliency.teach, display_name: Teach, tabify: true }
+    # Experiments
     - { command: napari-saliency.display, display_name: Search display, tabify: true }
+    - { command: napari-saliency.compare, display_name: Compare with gaze, tabify: true }
+    - { command: napari-saliency.train, display_name: Train, tabify: true }
+    # What the models see
     - { command: napari-saliency.channels, display_name: Opponent channels, tabify: true }
     - { command: napari-saliency.pyramid, display_name: Pyramid, tabify: true }
-    - { command: napari-saliency.train, display_name: Train, tabify: true }
-    - { command: napari-saliency.teach, display_name: Teach, tabify: true }
-    - { command: napari-saliency.compare, display_name: Compare with gaze, tabify: true }
-    - { command: napari-saliency.regions, display_name: Hotspots and regions, tabify: true }
   sample_data:
     - { key: "astronaut", command: napari-saliency.sample_astronaut, display_name: "Photograph: astronaut" }
     - { key: "cat", command: napari-saliency.sample_cat, display_name: "Photograph: cat" }
@@ -121,6 +130,10 @@ contributions:
       - command: napari-saliency.pyramid
     napari/layers/classify:
       - command: napari-saliency.teach
+    napari/layers/segment:
+      - command: napari-saliency.teach
     napari/layers/measure:
       - command: napari-saliency.regions
       - command: napari-saliency.compare
+    napari/file/new_layer:
+      - command: napari-saliency.display

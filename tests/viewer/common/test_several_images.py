@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from napari_saliency.viewer import add_saliency
+from napari_saliency.viewer.common.legend import legend_of
 
 BOX = np.array([(40, 200), (40, 240), (80, 240), (80, 200)])
 GREY = pytest.approx([110] * 3, abs=12)
@@ -25,7 +26,7 @@ def test_a_covered_image_comes_forward_with_one_colour_bar(user, viewer, spot, g
     user.run(widget)
     assert list(viewer.layers)[:3] == [second, covering, first]
     assert list(user.seen_at(170, 30)) == GREY
-    assert (covering.colorbar.visible, viewer.layers[-1].colorbar.visible) == (False, True)
+    assert legend_of(viewer).layer is viewer.layers[-1]
 
 
 @pytest.mark.parametrize(

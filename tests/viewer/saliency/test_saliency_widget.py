@@ -2,13 +2,13 @@ import numpy as np
 
 import napari_saliency as ns
 from napari_saliency.viewer.common import model_chooser
+from napari_saliency.viewer.common.legend import legend_of
 
 
 def test_run_draws_a_heatmap_that_is_clear_where_low(user, spot):
     user.viewer.add_image(spot, name="spot")
     widget = user.open("Saliency")
     widget.model.menu.value = "buzatu"
-    plain = user.screenshot()
     user.run(widget)
     shot = user.screenshot()
     heatmap = user.viewer.layers[-1]
@@ -16,8 +16,9 @@ def test_run_draws_a_heatmap_that_is_clear_where_low(user, spot):
     red, _, blue = user.seen_at(60, 220, shot)
     assert red > 180 > blue
     assert np.abs(user.seen_at(170, 30, shot) - 110).max() < 12
-    corner = np.s_[-200:, -120:]
-    assert (shot[corner] != plain[corner]).any(), "the colour bar is drawn"
+    bar = legend_of(user.viewer).bar
+    assert bar.isVisible()
+    assert bar.layer is heatmap, "the colour bar is drawn"
     assert "× chance" in heatmap.name
 
     heatmap.opacity = 0.5

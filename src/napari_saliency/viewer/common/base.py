@@ -1,6 +1,6 @@
 """What every widget shares: a form, a Run button, progress, Cancel and error reports."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -9,33 +9,24 @@ from napari.components import ViewerModel
 from napari.layers import Layer
 from napari.utils.events import Event
 from napari.utils.notifications import notification_manager, show_error
-from qtpy.QtCore import QEvent, QSize, Qt, QTimer
-from qtpy.QtWidgets import (
-    QComboBox,
-    QFormLayout,
-    QFrame,
-    QHBoxLayout,
-    QLabel,
-    QProgressBar,
-    QScrollArea,
-    QVBoxLayout,
-    QWidget,
-)
+from qtpy.QtCore import QEvent, QTimer
+from qtpy.QtWidgets import QComboBox, QHBoxLayout, QLabel, QProgressBar, QWidget
 
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.progress import Progress
 from napari_saliency.viewer.common.job import Job
+from napari_saliency.viewer.common.menus import MenuFitter
+from napari_saliency.viewer.common.panel import Note, Panel
 from napari_saliency.viewer.common.results import guard_removal
 
 T = TypeVar("T")
 C = TypeVar("C", bound=Widget | QWidget)
 
 _POLL_MILLISECONDS = 15
-_DOCK_WIDTH = 340
 _BAR_STEPS = 1000
 
 
-class TaskWidget(QWidget):
+class TaskWidget(Panel):
     """A dock widget whose work runs off the GUI thread.
 
     A subclass adds its controls with :meth:`add`, and implements :meth:`run`, which
@@ -61,6 +52,7 @@ class TaskWidget(QWidget):
         self.status = note()
         self._job: Job[Any] | None = None
         self._show: Callable[[Any], object] | None = None
+        self._steps: Generator[None, None, object] | None = None
         self._inputs: Sequence[Layer] = ()
         self._timer = QTimer(self)
         self._timer.setInterval(_POLL_MILLISECONDS)
@@ -80,7 +72,7 @@ class TaskWidget(QWidget):
         A magicgui control gets its label beside it; buttons, check boxes and Qt widgets
         span the row.
         """
-        form = self._lower if below else self._upper
+        form = (self._results if below else self._settings).form
         if not isinstance(control, Widget):
             form.addRow(control)
         elif hasattr(control, "text") or not control.label:
@@ -91,15 +83,14 @@ class TaskWidget(QWidget):
             control.native.setToolTip(label.toolTip())  # A slider's own misses its readout.
             form.addRow(label, control.native)
         for menu in self.findChildren(QComboBox):
-            # A long layer name must not widen the dock.
-            menu.setSizeAdjustPolicy(menu.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-            menu.setMinimumContentsLength(6)
+            if menu.findChild(MenuFitter) is None:
+                MenuFitter(menu)
         return control
 
     def set_visible(self, control: Widget, visible: bool) -> None:
         """Show or hide a control with its label."""
         control.native.setVisible(visible)
-        for form in (self._upper, self._lower):
+        for form in (self._settings.form, self._results.form):
             if label := form.labelForField(control.native):
                 label.setVisible(visible)
 
@@ -124,8 +115,8 @@ class TaskWidget(QWidget):
 
     @property
     def busy(self) -> bool:
-        """Whether a result is awaited."""
-        return self._show is not None
+        """Whether a result is awaited, or is still being shown."""
+        return self._show is not None or self._steps is not None
 
     def start(
         self,
@@ -137,7 +128,8 @@ class TaskWidget(QWidget):
 
         ``work`` must not touch the viewer or the controls. It is cancelled, and ``show``
         is never called, if other work starts, the widget closes, or one of the ``inputs``
-        is deleted or given new data.
+        is deleted or given new data. If ``show`` is a generator (see ``steps.Steps``), the
+        window redraws and answers at each of its yields.
         """
         self.cancel()
         self._job = Job(work, after=self._job)
@@ -152,8 +144,9 @@ class TaskWidget(QWidget):
 
     def cancel(self) -> None:
         """Stop the work in progress and drop its result."""
-        if self._job and self.busy:
-            self._job.cancel()
+        if self.busy:
+            if self._job:
+                self._job.cancel()
             self._rest("Cancelled.")
 
     @contextmanager
@@ -179,46 +172,43 @@ class TaskWidget(QWidget):
         """Stop acting on the viewer, as the widget has been closed."""
         self.cancel()
 
-    def sizeHint(self) -> QSize:
-        """Ask for a normal dock's width, and for the height that needs no scrolling."""
-        return QSize(_DOCK_WIDTH, self._page.sizeHint().height())
-
     def _lay_out(self, summary: str) -> None:
-        self._page = QWidget()
-        self._upper, self._lower = QFormLayout(), QFormLayout()
-        for form in (self._upper, self._lower):
-            form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
         buttons = QHBoxLayout()
         buttons.addWidget(self.run_button.native, 2)
         buttons.addWidget(self.cancel_button.native, 1)
         self.run_button.native.setStyleSheet("font-weight: bold")
-        column = QVBoxLayout(self._page)
-        column.addWidget(note(summary))
-        column.addLayout(self._upper)
-        column.addLayout(buttons)
-        column.addWidget(self.progress_bar)
-        column.addWidget(self.status)
-        column.addLayout(self._lower)
-        column.addStretch()
-        scroll = QScrollArea()
-        scroll.setWidget(self._page)
-        scroll.setWidgetResizable(True)
-        scroll.setFrameShape(QFrame.Shape.NoFrame)
-        outer = QVBoxLayout(self)
-        outer.setContentsMargins(0, 0, 0, 0)
-        outer.addWidget(scroll)
+        self._settings.form.addRow(note(summary))
+        self._buttons.form.addRow(buttons)
+        self._buttons.form.addRow(self.progress_bar)
+        self._message.form.addRow(self.status)
 
     def _poll(self) -> None:
         job, show = self._job, self._show
-        if job is None or show is None:
+        if self._steps is not None:
+            self._take_step(self._steps)
+        elif job is None or show is None:
             return
-        if not job.outcome.done():
+        elif not job.outcome.done():
             self._show_progress(*job.latest)
-            return
-        self._rest()
-        self._job = None
+        else:
+            inputs = self._inputs
+            self._rest()
+            self._job = None
+            with self.reporting_errors():
+                shown = show(job.outcome.result())
+                if isinstance(shown, Generator):
+                    self._steps, self._inputs = shown, inputs
+                    self._timer.start()
+                    self._take_step(shown)
+
+    def _take_step(self, steps: Generator[None, None, object]) -> None:
+        is_over = True
         with self.reporting_errors():
-            show(job.outcome.result())
+            is_over = next(steps, True) is not None
+        if is_over and self._steps is steps:
+            self._rest(self.status.text())
+        elif self._steps is steps:
+            self._timer.start()  # The interval counts from the end of the step.
 
     def _show_progress(self, done: int, total: int, step: str) -> None:
         self.progress_bar.setMaximum(_BAR_STEPS if total else 0)
@@ -226,11 +216,11 @@ class TaskWidget(QWidget):
         self.status.setText(f"{step}…")
 
     def _rest(self, message: str = "") -> None:
-        if self._job:
+        if self._job and self._show:
             self.destroyed.disconnect(self._job.cancel)
         for layer in self._inputs:
             layer.events.data.disconnect(self._cancel_as_stale)
-        self._show, self._inputs = None, ()
+        self._show, self._steps, self._inputs = None, None, ()
         self._timer.stop()
         self.cancel_button.enabled = False
         self.progress_bar.hide()
@@ -248,11 +238,7 @@ class TaskWidget(QWidget):
 
 def note(text: str = "") -> QLabel:
     """Return a wrapping label of plain text, so that a file's name is never read as HTML."""
-    label = QLabel(text)
-    label.setTextFormat(Qt.TextFormat.PlainText)
-    label.setWordWrap(True)
-    label.setMinimumWidth(1)
-    return label
+    return Note(text)
 
 
 def button_row(*controls: Widget) -> QWidget:

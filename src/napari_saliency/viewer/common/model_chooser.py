@@ -10,32 +10,35 @@ from napari_saliency.models.base import Model
 from napari_saliency.models.features import FEATURE_SETS
 from napari_saliency.models.registry import list_models
 from napari_saliency.models.svm import SvmModel
-from napari_saliency.viewer.common.base import TaskWidget
+from napari_saliency.viewer.common.base import TaskWidget, note
 from napari_saliency.viewer.common.dialogs import ask_open_path, ask_save_path
+from napari_saliency.viewer.common.menus import MenuFitter
 from napari_saliency.viewer.common.session import SESSION
 
 _MODEL_FILES = "Saliency models (*.json)"
 
-_MODEL_TOOLTIP = "\n".join(
-    [
-        *(f"{name}: {summary}." for name, summary in list_models().items()),
-        "Models that you train, teach or load are listed too.",
-    ]
-)
+_MODEL_TOOLTIP = """\
+The menu says which pictures each model suits.
+Models that you train, teach or load are listed too."""
 
 
 class ModelChooser(Container):
-    """A menu of the shipped models and this session's own, with a button to load a file."""
+    """A menu of models that says which pictures each suits, with a button to load a file."""
 
     def __init__(self, widget: TaskWidget, label: str = "Model", value: str = "fast") -> None:
-        self.menu = ComboBox(choices=model_labels, value=value, tooltip=_MODEL_TOOLTIP)
+        self.menu = ComboBox(choices=model_choices, value=value, tooltip=_MODEL_TOOLTIP)
         self.menu.native.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+        MenuFitter(self.menu.native, shows_value=True)
         self.load_button = widget.button("Load…", "Open a model file.", self._browse)
-        super().__init__(
-            widgets=[self.menu, self.load_button], layout="horizontal", labels=False, label=label
-        )
-        self.margins = (0, 0, 0, 0)
+        row = Container(widgets=[self.menu, self.load_button], layout="horizontal", labels=False)
+        super().__init__(widgets=[row], labels=False, label=label)
+        self.margins = row.margins = (0, 0, 0, 0)
         self.tooltip = _MODEL_TOOLTIP
+        self.summary = note()
+        self.native.layout().setSpacing(2)
+        self.native.layout().addWidget(self.summary)
+        self.menu.changed.connect(self._describe)
+        self._describe()
         SESSION.changed.connect(self.menu.reset_choices)
 
     @property
@@ -46,6 +49,10 @@ class ModelChooser(Container):
     def load(self, path: Path) -> None:
         """Offer the model in a file, and choose it."""
         self.menu.value = SESSION.load(path)
+
+    def _describe(self) -> None:
+        summary = list_models().get(self.menu.value, "")
+        self.summary.setText(summary[:1].upper() + summary[1:])
 
     def _browse(self) -> None:
         if path := ask_model_path(self.native):
@@ -81,6 +88,12 @@ def save_model(widget: TaskWidget, model: SvmModel | None) -> None:
 def model_labels(_: object = None) -> list[str]:
     """Return what a model menu lists; ``SESSION.changed`` fires when that changes."""
     return [*list_models(), *SESSION.models]
+
+
+def model_choices(_: object = None) -> list[tuple[str, str]]:
+    """Return each model's line in a menu, which says what it suits, and its label."""
+    summaries = list_models() | dict.fromkeys(SESSION.models, "your own")
+    return [(f"{label} — {summary}", label) for label, summary in summaries.items()]
 
 
 def model_for(label: str) -> str | Model:

@@ -11,6 +11,7 @@ from napari.layers import Image, Layer, Shapes
 from vispy.gloo import get_current_canvas
 
 from napari_saliency.core.progress import Progress
+from napari_saliency.viewer.common.legend import legend_of
 
 
 @dataclass
@@ -19,6 +20,8 @@ class _Origin:
     role: str
     name: str
     """The name that the layer was given; any other is the user's own."""
+    set_aside: bool = False
+    """Whether it was hidden for another result, and so is to be seen again after a rerun."""
 
 
 _COSTLY_OPTIONS = {
@@ -59,6 +62,7 @@ def show_result(
         Pass ``**placement(source)`` among them.
     """
     guard_removal(viewer)
+    legend_of(viewer)
     layer = find_result(viewer, source, role)
     ndim = len(options["scale"]) if "scale" in options else None
     if layer is not None and ndim not in (None, layer.ndim):
@@ -71,10 +75,13 @@ def show_result(
         layer = Layer.create(data, arguments, kind)
         # Recorded before it is added, so that layer menus already know it for a result.
         _ORIGINS[layer] = _Origin(_identify(source), role, name)
-        viewer.add_layer(layer)
+        viewer.layers.insert(_place_for(layer, viewer), layer)
         _ORIGINS[layer].name = layer.name
         return layer
     layer.data = data
+    if _ORIGINS[layer].set_aside:
+        options.setdefault("visible", True)
+        _ORIGINS[layer].set_aside = False
     if "contrast_limits" in options:
         layer.contrast_limits_range = options["contrast_limits"]
     for option, value in options.items():
@@ -84,6 +91,22 @@ def show_result(
         layer.name = name
         _ORIGINS[layer].name = layer.name
     return layer
+
+
+def put_in_front(viewer: ViewerModel, shown: Collection[Layer], keep: Collection[str] = ()) -> None:
+    """Make ``shown`` the one result in sight, by hiding the layers of every other.
+
+    Call it once a whole result has been shown. The user's own layers stay as they are, and so
+    does the same kind of result on another image, which may lie beside this one, and any layer
+    whose role is among those to ``keep``.
+    """
+    roles = {*keep, *(_ORIGINS[layer].role for layer in shown if is_result(layer))}
+    for layer in filter(is_result, viewer.layers):
+        origin = _ORIGINS[layer]
+        if layer in shown and origin.set_aside:
+            layer.visible, origin.set_aside = True, False
+        elif layer.visible and origin.role not in roles and not is_picture(layer):
+            layer.visible, origin.set_aside = False, True
 
 
 def find_result(viewer: ViewerModel, source: Layer | None, role: str) -> Any:
@@ -128,6 +151,17 @@ def is_picture(layer: Layer) -> bool:
     if is_result(layer):
         return _ORIGINS[layer].role == "display"
     return isinstance(layer, Image) and "saliency" not in layer.metadata  # A heatmap's duplicate.
+
+
+def _place_for(layer: Layer, viewer: ViewerModel) -> int:
+    """Return where a new result goes in the list: on top, but a heatmap never buries our marks."""
+    place = len(viewer.layers)
+    if isinstance(layer, Image) and not is_picture(layer):
+        for other in reversed(viewer.layers):
+            if isinstance(other, Image) or not is_result(other):
+                break
+            place -= 1
+    return place
 
 
 def _holds(layer: Layer, option: str, value: Any) -> bool:

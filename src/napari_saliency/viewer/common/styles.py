@@ -9,6 +9,7 @@ from napari.utils import Colormap
 from napari_saliency.core.types import Array
 from napari_saliency.design.overlay import HEATMAP_COLORS
 from napari_saliency.models.base import Model
+from napari_saliency.viewer.common.legend import show_colour_bar
 from napari_saliency.viewer.common.source import Source
 
 HEATMAP = Colormap(np.array(HEATMAP_COLORS), name="saliency")
@@ -51,15 +52,6 @@ def show_heatmap(source: Source, role: str, data: Any, model: Model, label: str 
     )
     show_colour_bar(layer)
     return layer
-
-
-def show_colour_bar(layer: Image) -> None:
-    """Show a layer's colour bar, with the layer's name as its caption."""
-    layer.name_overlay.position = layer.colorbar.position = "bottom_right"
-    layer.name_overlay.color = "white"
-    layer.name_overlay.box_color = (0, 0, 0, 0.6)
-    layer.name_overlay.font_size = 9
-    layer.name_overlay.visible = layer.colorbar.visible = True
 
 
 def centred_limits(values: Array, least: float = 1e-6) -> tuple[float, float]:

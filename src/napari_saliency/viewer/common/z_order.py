@@ -12,7 +12,7 @@ _COVERING_BLENDS = ("opaque", "translucent", "translucent_no_depth")
 
 
 def bring_forward(viewer: ViewerModel, shown: Sequence[Image]) -> None:
-    """Put the layers of one picture in front of other images, and hide those ones' colour bars.
+    """Put the layers of one picture in front of other images.
 
     What covers it sinks to the bottom with its results, so the user's own shapes and points
     stay on top. Additive channels and see-through layers cover nothing, and nor does a grid.
@@ -24,9 +24,6 @@ def bring_forward(viewer: ViewerModel, shown: Sequence[Image]) -> None:
     sinking: list[Layer] = []
     for other in [one for one in layers if is_picture(one) and one not in shown]:
         results = results_of(viewer, other).values()
-        for result in results:
-            if isinstance(result, Image):
-                result.colorbar.visible = result.name_overlay.visible = False
         if _is_opaque(other) and _overlap(other, shown[0]):
             sinking += [one for one in (other, *results) if layers.index(one) > lowest]
             for layer in shown:

@@ -13,6 +13,7 @@ from napari_saliency.models.teach import Teacher
 from napari_saliency.stacks.saliency import stack_saliency
 from napari_saliency.viewer.common.session import SESSION
 from napari_saliency.viewer.common.source import Layers, Source
+from napari_saliency.viewer.common.styles import show_heatmap
 from napari_saliency.viewer.learn.marks import Marks
 from napari_saliency.viewer.saliency.saliency_layers import SaliencyLayers
 from napari_saliency.vision.geometry import Viewing
@@ -78,9 +79,9 @@ class Lesson:
             layers = result.source.viewer.layers
             selected, count = set(layers.selection), len(layers)
             source = replace(result.source, in_front=result is maps[-1])
-            replace(result, source=source).show()
+            heatmap = show_heatmap(source, "saliency", result.saliency, result.model)
             if len(layers) > count:
-                layers.move(count, max(map(layers.index, result.source.layers)) + 1)
+                layers.move(layers.index(heatmap), max(map(layers.index, source.layers)) + 1)
                 layers.selection = selected
 
 

@@ -13,7 +13,7 @@ from napari_saliency.core.progress import Progress
 from napari_saliency.models.svm import SvmModel
 from napari_saliency.study.training import train
 from napari_saliency.viewer.common.base import TaskWidget, button_row, note
-from napari_saliency.viewer.common.controls import PixelsPerDegree, Quantity, default_of
+from napari_saliency.viewer.common.controls import Quantity, default_of
 from napari_saliency.viewer.common.model_chooser import (
     FeatureChoice,
     ask_model_path,
@@ -22,6 +22,8 @@ from napari_saliency.viewer.common.model_chooser import (
 from napari_saliency.viewer.common.results import is_picture
 from napari_saliency.viewer.common.session import SESSION
 from napari_saliency.viewer.common.source import Source
+from napari_saliency.viewer.common.steps import Steps
+from napari_saliency.viewer.common.viewing import ViewingChoice
 from napari_saliency.viewer.learn.weights_plot import plot_weights
 from napari_saliency.viewer.saliency.saliency_layers import SaliencyLayers, compute_saliency
 from napari_saliency.viewer.study.fixations_control import FixationsControl, PathEdit
@@ -59,7 +61,7 @@ class TrainWidget(TaskWidget):
             tooltip="The share of images that the model is scored on instead of trained on.",
         )
         self.holdout = self.add(holdout)
-        self.viewing = self.add(PixelsPerDegree())
+        self.viewing = self.add(ViewingChoice())
         self.save_button = self.button(
             "Save…", "Write the model to a file.", lambda: save_model(self, self.model)
         )
@@ -89,7 +91,7 @@ class TrainWidget(TaskWidget):
             "maps": self.maps.path,
             "features": self.features.value,
             "holdout": self.holdout.value / 100,
-            "pixels_per_degree": self.viewing.chosen,
+            "pixels_per_degree": self.viewing.chosen.pixels_per_degree,
         }
 
         def work(progress: Progress) -> SvmModel:
@@ -135,10 +137,10 @@ class TrainWidget(TaskWidget):
         assert self.model is not None
         layers = self.viewer.layers
         chosen = next(filter(is_picture, [*layers.selection, *reversed(layers)]), None)
-        source = Source.of(self.viewer, chosen, pixels_per_degree=self.viewing.chosen)
+        source = Source.of(self.viewer, chosen, viewing=self.viewing.chosen)
         work = partial(compute_saliency, source, self.model, True, False)
         self.start(work, self._show_map, source.layers)
 
-    def _show_map(self, result: SaliencyLayers) -> None:
+    def _show_map(self, result: SaliencyLayers) -> Steps[None]:
+        yield from result.show()
         self.status.setText(f"Applied to {result.source.name}.")
-        result.show()

@@ -16,12 +16,13 @@ from napari_saliency.models.base import Model
 from napari_saliency.models.registry import ModelLike, load_model
 from napari_saliency.models.svm import SvmModel
 from napari_saliency.stacks.saliency import stack_saliency
-from napari_saliency.viewer.common.results import remove_results
+from napari_saliency.viewer.common.legend import show_colour_bar
+from napari_saliency.viewer.common.results import put_in_front, remove_results
 from napari_saliency.viewer.common.source import Layers, Source
+from napari_saliency.viewer.common.steps import Steps, at_once
 from napari_saliency.viewer.common.styles import (
     OVERLAY,
     SIGNED,
-    show_colour_bar,
     show_heatmap,
 )
 from napari_saliency.vision.composite import Backdrop
@@ -29,6 +30,9 @@ from napari_saliency.vision.geometry import ViewingLike
 
 _TERM_LIMITS = (-1.5, 1.5)
 """One scale for every contribution, from about a quarter to four times the density."""
+
+_GAZE_ROLES = ("fixations", "scanpaths")
+"""Where people did look stays in sight over the prediction."""
 
 
 def add_saliency(
@@ -79,7 +83,7 @@ def add_saliency(
         pixels_per_degree=pixels_per_degree,
         backdrop=backdrop,
     )
-    layers = compute_saliency(source, model, center_prior, contributions).show()
+    layers = at_once(compute_saliency(source, model, center_prior, contributions).show())
     return layers if contributions else layers[0]
 
 
@@ -92,11 +96,11 @@ class SaliencyLayers:
     saliency: Any
     terms: dict[str, Any] = field(default_factory=dict)
 
-    def show(self) -> list[Image]:
+    def show(self) -> Steps[list[Image]]:
         """Add or update the heatmap and the contributions, and return them in that order."""
-        source = self.source
-        terms = [
-            source.show(
+        source, terms = self.source, []
+        for label, term in self.terms.items():
+            layer = source.show(
                 f"contribution {label}",
                 "image",
                 term,
@@ -105,12 +109,13 @@ class SaliencyLayers:
                 contrast_limits=_TERM_LIMITS,
                 visible=False,
             )
-            for label, term in self.terms.items()
-        ]
-        for term in terms:
-            show_colour_bar(term)
+            show_colour_bar(layer)
+            terms.append(layer)
+            yield
         remove_results(source.viewer, source.layer, "contribution", keep=terms)
-        return [show_heatmap(source, "saliency", self.saliency, self.model), *terms]
+        layers = [show_heatmap(source, "saliency", self.saliency, self.model), *terms]
+        put_in_front(source.viewer, layers, keep=_GAZE_ROLES)
+        return layers
 
 
 def compute_saliency(

@@ -9,6 +9,7 @@ from napari_saliency.viewer.common.base import TaskWidget
 from napari_saliency.viewer.common.controls import LayerSwitch
 from napari_saliency.viewer.common.model_chooser import ModelChooser
 from napari_saliency.viewer.common.source_chooser import SourceChooser
+from napari_saliency.viewer.common.steps import Steps
 from napari_saliency.viewer.common.viewing import ViewingChoice
 from napari_saliency.viewer.saliency.saliency_layers import SaliencyLayers, compute_saliency
 
@@ -59,6 +60,7 @@ class SaliencyWidget(TaskWidget):
             source.layers,
         )
 
-    def _finish(self, result: SaliencyLayers) -> None:
-        self.shown.offer(dict(zip(["Saliency", *result.terms], result.show(), strict=True)))
+    def _finish(self, result: SaliencyLayers) -> Steps[None]:
+        layers = yield from result.show()
+        self.shown.offer(dict(zip(["Saliency", *result.terms], layers, strict=True)))
         self.status.setText(_MEANINGS.get(result.model.units, _UNMATCHED))

@@ -1,0 +1,130 @@
+"""The layout of a dock widget, which keeps its main button and its messages in view."""
+
+import re
+from typing import Any
+
+from qtpy.QtCore import QEvent, QObject, QSize, Qt
+from qtpy.QtWidgets import (
+    QDockWidget,
+    QFormLayout,
+    QFrame,
+    QLabel,
+    QScrollArea,
+    QSizePolicy,
+    QWidget,
+)
+
+_USUAL_WIDTH = 340
+"""Pixels. With napari's own docks, this leaves half of a 1366-pixel screen to the picture."""
+
+_LEAST_WIDTH = 300
+"""Pixels. Below this, menus are too narrow for a layer's name."""
+
+_MARGIN = 6
+"""Pixels at the sides of each section."""
+
+_MESSAGE_SHARE, _RESULTS_SHARE = 0.3, 0.35
+"""The shares of the height that messages and results may take from the settings."""
+
+_LONG_WORD = re.compile(r"\S{25,}")
+_BREAK = "\N{ZERO WIDTH SPACE}"
+
+
+class Note(QLabel):
+    """A label of plain text that wraps, even inside a long path or name."""
+
+    def __init__(self, text: str = "") -> None:
+        super().__init__()
+        self.setTextFormat(Qt.TextFormat.PlainText)  # A file's name is never read as HTML.
+        self.setWordWrap(True)
+        self.setMinimumWidth(1)
+        self.setText(text)
+
+    def setText(self, text: str | None) -> None:
+        """Show ``text``. An empty note takes no room."""
+        super().setText(_LONG_WORD.sub(lambda word: _BREAK.join(word[0]), text or ""))
+        self.setMaximumHeight(2**24 - 1 if text else 0)
+
+    def text(self) -> str:
+        """Return the text as it was set."""
+        return super().text().replace(_BREAK, "")
+
+
+class Section(QScrollArea):
+    """Rows that scroll up and down if they must, and never sideways."""
+
+    def __init__(self, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.page = QWidget()
+        self.form = QFormLayout(self.page)
+        self.form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+        self.form.setContentsMargins(_MARGIN, _MARGIN // 2, _MARGIN, _MARGIN // 2)
+        self.setWidget(self.page)
+        self.setWidgetResizable(True)
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.page.installEventFilter(parent)
+
+    def needed_width(self) -> int:
+        """Return the width that cuts off no row, with room for a scroll bar."""
+        bar: Any = self.verticalScrollBar()
+        return self.form.totalMinimumSize().width() + bar.sizeHint().width() + 2 * self.frameWidth()
+
+    def needed_height(self, width: int) -> int:
+        """Return the height that needs no scrolling."""
+        frame = 2 * self.frameWidth()  # napari's style sheet gives it one.
+        if self.form.hasHeightForWidth():
+            return frame + self.form.totalHeightForWidth(width - frame)
+        return frame + self.form.totalSizeHint().height()
+
+
+class Panel(QWidget):
+    """Settings, buttons, a message and results, from top to bottom.
+
+    On a short screen the settings and the results scroll, each by itself, while the buttons and
+    the message stay where they are. The dock cannot be made narrower than the widest row.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._sections: list[Section] = []
+        self._sections = [Section(self) for _ in range(4)]
+        self._settings, self._buttons, self._message, self._results = self._sections
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
+
+    def sizeHint(self) -> QSize:
+        """Ask for a usual dock's width, and for the height that needs no scrolling."""
+        width = max(_USUAL_WIDTH, self._needed_width())
+        return QSize(width, sum(section.needed_height(width) for section in self._sections))
+
+    def resizeEvent(self, event: Any) -> None:
+        """Share out the new height."""
+        self._arrange()
+
+    def eventFilter(self, watched: QObject | None, event: Any) -> bool:
+        """Share out the height again when a section's rows change."""
+        if event.type() == QEvent.Type.LayoutRequest:
+            self._arrange()
+        return False
+
+    def _needed_width(self) -> int:
+        return max([_LEAST_WIDTH, *(section.needed_width() for section in self._sections)])
+
+    def _arrange(self) -> None:
+        width, height = self.width(), self.height()
+        settings, buttons, message, results = (one.needed_height(width) for one in self._sections)
+        message = min(message, round(_MESSAGE_SHARE * height))
+        free = max(height - buttons - message, 0)
+        settings = max(min(settings, free - min(results, round(_RESULTS_SHARE * height))), 0)
+        top, heights = 0, (settings, buttons, message, free - settings)
+        for section, own in zip(self._sections, heights, strict=True):
+            section.setGeometry(0, top, width, own)
+            # Left to itself, a scroll bar narrows the text until that does need scrolling.
+            fits, bar = own >= section.needed_height(width), Qt.ScrollBarPolicy
+            section.setVerticalScrollBarPolicy(
+                bar.ScrollBarAlwaysOff if fits else bar.ScrollBarAlwaysOn
+            )
+            top += own
+        if isinstance(dock := self.parentWidget(), QDockWidget):
+            # napari gives every dock a minimum size of its own, which overrides the widget's.
+            dock.setMinimumWidth(self._needed_width() + dock.width() - width)
