@@ -23,6 +23,11 @@ from .models.svm import SvmModel as SvmModel
 from .models.teach import Teacher as Teacher
 from .regions.measure import compare_regions as compare_regions
 from .regions.measure import measure_regions as measure_regions
+from .scanpaths.model import ScanpathModel as ScanpathModel
+from .scanpaths.model import load_scanpath_model as load_scanpath_model
+from .scanpaths.predict import next_fixation_map as next_fixation_map
+from .scanpaths.predict import predict_scanpaths as predict_scanpaths
+from .scanpaths.training import train_scanpaths as train_scanpaths
 from .stacks.channels import opponent_channels as opponent_channels
 from .stacks.saliency import saliency_map as saliency_map
 from .stacks.save import save_saliency_map as save_saliency_map

@@ -13,6 +13,8 @@ COMMANDS = {
     "train": "train a model on images and fixations",
     "evaluate": "score models against fixations",
     "report": "write an HTML page of overlays, hotspots and regions",
+    "scanpaths": "simulate people's paths over images, as a table of fixations",
+    "train-scanpaths": "fit the scanpath model to a study",
 }
 
 
@@ -44,7 +46,7 @@ def _parser(wanted: Sequence[str]) -> argparse.ArgumentParser:
             name, help=summary, description=f"{summary[0].upper()}{summary[1:]}."
         )
         if name in wanted:
-            module = import_module(f"napari_saliency.cli.{name}")
+            module = import_module(f"napari_saliency.cli.{name.replace('-', '_')}")
             module.configure(command)
             command.set_defaults(run=module.run)
     return parser

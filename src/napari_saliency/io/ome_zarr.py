@@ -153,7 +153,7 @@ def _create(
         version="0.5",
         metadata_only=True,
         consolidate_metadata=False,
-        compressors=[BloscCodec(cname="lz4", shuffle="shuffle")],
+        compressors=[BloscCodec(typesize=4, cname="lz4", shuffle="shuffle")],
     )
 
 
