@@ -7,6 +7,9 @@ contributions:
     - id: napari-saliency.saliency
       title: Saliency
       python_name: napari_saliency.viewer.saliency.saliency_widget:SaliencyWidget
+    - id: napari-saliency.scanpaths
+      title: Where next
+      python_name: napari_saliency.viewer.scanpaths.scanpaths_widget:ScanpathsWidget
     - id: napari-saliency.cliques
       title: Pop-out (cliques)
       python_name: napari_saliency.viewer.popout.cliques_widget:CliquesWidget
@@ -93,6 +96,7 @@ contributions:
   widgets:
     # Where will people look?
     - { command: napari-saliency.saliency, display_name: Saliency, tabify: true }
+    - { command: napari-saliency.scanpaths, display_name: Where next, tabify: true }
     - { command: napari-saliency.regions, display_name: Hotspots and regions, tabify: true }
     # What stands out?
     - { command: napari-saliency.cliques, display_name: Pop-out (cliques), tabify: true }
@@ -124,6 +128,7 @@ contributions:
   menus:
     napari/layers/visualize:
       - command: napari-saliency.saliency
+      - command: napari-saliency.scanpaths
       - command: napari-saliency.cliques
     napari/layers/filter:
       - command: napari-saliency.channels
