@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 from napari_saliency import SaliencyError, read_fixations
+from napari_saliency.gaze.questions import OpenQuestion
+from napari_saliency.gaze.screen import shown_box
 
 SIZE = np.array([800, 600])
 POINTS = np.random.default_rng(0).uniform(0.1, 0.9, (40, 2)) * SIZE
@@ -43,3 +45,20 @@ def test_small_positions_pass_on_a_small_image_or_under_a_heading_in_pixels(read
 def test_many_rows_at_zero_are_lost_track(read, zeros, dropped):
     table = read([*POINTS, (0, 5), *[(0, 0)] * zeros])
     assert (len(table), sum(table.attrs["dropped"].values())) == (41 + zeros - dropped, dropped)
+
+
+@pytest.mark.parametrize("screen", [(1024, 768), (1280, 1024), (1920, 1080)])
+@pytest.mark.parametrize("placement", ["center", "fit"])
+def test_a_screens_pixels_raise_a_question_even_if_few_fall_off(read, screen, placement):
+    points = np.random.default_rng(1).normal(0.5, 0.19, (400, 2)).clip(0.02, 0.98)
+    left, top, *shown = shown_box(placement, SIZE, screen)
+    with pytest.raises(OpenQuestion) as raised:
+        read(points * shown + (left, top))
+    assert (raised.value.option, raised.value.image_size) == ("placement", (800, 600))
+    assert raised.value.positions.shape == (400, 2)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_trackers_strays_raise_none(read, seed):
+    points = np.random.default_rng(seed).normal(0.5, 0.3, (300, 2)) * SIZE
+    assert read(points).attrs["off_image"] > 30

@@ -186,3 +186,121 @@ def test_pupil_cloud_counts_from_the_top_and_pupil_player_from_the_bottom(write)
 def test_real_exports(shared_data, name, count, first):
     found = rows(shared_data / "exports" / name)
     assert (len(found), found[0][1:]) == (count, first)
+
+
+def test_gazepoints_user_is_a_marker_and_not_the_observer(write):
+    header = "MEDIA_ID,MEDIA_NAME,CNT,FPOGX,FPOGY,FPOGS,FPOGD,FPOGID,FPOGV,USER,\n"
+    samples = "".join(
+        f"0,cat.png,{i},0.5,0.5,0.25,0.{i + 1},1,1,{marker},\n"
+        for i, marker in enumerate(["EXP1", "KEY", "EXP1"])
+    )
+    for user in range(3):
+        folder = write(header + samples, f"result/User {user}_all_gaze.csv").parent
+    table = read_fixations(folder, IMAGES, placement="stretch")
+    assert table[["subject", "start_ms", "duration_ms"]].values.tolist() == [
+        [f"User {user}", 250, 300] for user in range(3)
+    ]
+
+
+@pytest.mark.parametrize("suffix", ["(RCSpx)", "(DACSpx)", "[DACS px]", ""])
+def test_pro_labs_position_of_the_media_under_any_heading(write, suffix):
+    headings = "Presented Media width|Presented Media height|" + "|".join(
+        f"Presented Media position {axis} {suffix}" for axis in "XY"
+    )
+    path = write(PRO_LAB.format(headings, *["1440|1080|240|0"] * 3))
+    assert rows(path, IMAGES)[0][2:4] == [400, 300]
+
+
+def test_pro_lab_without_the_position_of_the_media_asks(write):
+    path = write(PRO_LAB.format("Presented Media width|Presented Media height", *["1440|1080"] * 3))
+    for options in ({}, {"screen": (1920, 1080)}):
+        with pytest.raises(SaliencyError, match="placement"):
+            read_fixations(path, IMAGES, **options)
+    assert rows(path, IMAGES, screen=(1920, 1080), placement="center")[1][2:4] == [200, 150]
+
+
+@pytest.mark.parametrize("tick", [1, 1000])
+def test_pro_lab_times_count_from_each_showing(write, tick):
+    lines = [
+        "Recording timestamp|Participant name|Age group|Recording name|Event|Presented Media name"
+        "|Eye movement type|Eye movement type index|Gaze event duration|Fixation point X"
+        "|Fixation point Y|Pupil diameter left"
+    ]
+    stretches = [("", 1), ("cat.png", 1), ("cat.png", 2), ("", 3), ("cat.png", 4)]
+    for number, (media, index) in enumerate(stretches):
+        for sample in range(10):
+            time = (5000 + 100 * number + 10 * sample) * tick
+            lines.append(
+                f"{time}|P1|old|R1||{media}|Fixation|{index}|100|{100 * index}|50|3.{sample}"
+            )
+            lines += [f"{time}|P1|old|R1|KeyboardEvent|||||||"] * 2 * (sample == 5)
+    table = read_fixations(write("\n".join(lines)))
+    assert table[["x", "trial", "start_ms"]].values.tolist() == [[200, 1, 100], [400, 2, 0]]
+    assert list(table.columns[7:]) == ["Age group", "Recording name"]
+
+
+def test_tobii_glasses_give_the_fixations_mapped_on_each_snapshot(write):
+    path = write(
+        "Participant name|Eye movement type|Eye movement type index|Gaze event duration"
+        "|Fixation point X|Fixation point Y|Mapped fixation X [cat]|Mapped fixation Y [cat]"
+        "|Mapped fixation X [dog]|Mapped fixation Y [dog]\n"
+        + "P1|Fixation|1|200|960|540|10|20||\n" * 2
+        + "P1|Fixation|2|300|961|541||||\n"
+        + "P1|Fixation|3|400|962|542|||30|40\n" * 2
+    )
+    assert rows(path, IMAGES) == [["cat", "P1", 10, 20, 200], ["dog", "P1", 30, 40, 400]]
+
+
+def test_one_snapshot_is_the_one_image_whatever_its_name(write):
+    path = write(
+        "Eye movement type|Fixation point X|Fixation point Y|Mapped fixation X [snapshot]"
+        "|Mapped fixation Y [snapshot]\nFixation|960|540|10|20\n"
+    )
+    assert rows(path, {"cat": IMAGES["cat.png"]})[0][:4] == ["cat", "looks", 10, 20]
+
+
+PUPIL_CORE = (
+    "id,start_timestamp,duration,start_frame_index,end_frame_index,norm_pos_x,norm_pos_y,"
+    "dispersion,confidence,method\n"
+    "1,8000.25,200,1,6,0.5,0.25,1.1,0.9,3d gaze\n2,8000.5,150,8,9,0.25,0.75,1.2,0.9,3d gaze\n"
+)
+
+
+@pytest.mark.parametrize("columns", [None, {"x": "norm_pos_x", "y": "norm_pos_y"}])
+def test_pupil_core_counts_upward(write, columns):
+    table = read_fixations(write(PUPIL_CORE), image_size=(800, 600), columns=columns)
+    assert table[["x", "y", "duration_ms", "start_ms"]].values.tolist() == [
+        [399.5, 449.5, 200, 0],
+        [199.5, 149.5, 150, 250],
+    ]
+
+
+def test_pupil_players_surfaces_are_preferred_and_name_the_images(write, tmp_path):
+    surface = "fixation_id,start_timestamp,duration,norm_pos_x,norm_pos_y,on_surf\n1,9.5,200,0.5,0.5,True\n"
+    for who in ("ann", "bob"):
+        export = f"data/{who}/000/exports/000"
+        write(PUPIL_CORE, f"{export}/fixations.csv")
+        write("pupil_timestamp,norm_pos_x,norm_pos_y\n1,0.5,0.5\n", f"{export}/pupil_positions.csv")
+        for name in ("cat", "dog"):
+            write(surface, f"{export}/surfaces/fixations_on_surface_{name}.csv")
+    assert [row[:3] for row in rows(tmp_path / "data", IMAGES)] == [
+        [name, who, x] for who in ("ann", "bob") for name, x in [("cat", 399.5), ("dog", 199.5)]
+    ]
+
+
+def test_data_viewer_keeps_its_trials_starts_and_variables(write):
+    path = write(
+        "RECORDING_SESSION_LABEL|TRIAL_INDEX|CURRENT_FIX_START|CURRENT_FIX_X|CURRENT_FIX_Y"
+        "|CURRENT_FIX_DURATION|shown|valid|event_type\n"
+        "s1|4|7|10|20|200|cat.png|0|go\ns1|5|2300|30|40|200|dog.png|1|stop\n"
+    )
+    table = read_fixations(path)
+    assert table[["image", "trial", "start_ms", "valid", "event_type"]].values.tolist() == [
+        ["cat.png", 4, 7, 0, "go"],
+        ["dog.png", 5, 2300, 1, "stop"],
+    ]
+
+
+def test_begaze_times_count_from_the_message_that_names_the_image(shared_data):
+    table = read_fixations(shared_data / "exports" / "smi_begaze_events.txt")
+    assert table["start_ms"][0] == pytest.approx((167531377718 - 167531284088) / 1000)

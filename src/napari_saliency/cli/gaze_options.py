@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from napari_saliency.core.progress import Progress, silent
 from napari_saliency.gaze.options import READER_OPTIONS, parse_options, read_for_images
@@ -40,12 +40,17 @@ def add_gaze_options(parser: ArgumentParser) -> None:
         )
 
 
+def reading_options(options: Namespace) -> dict[str, Any]:
+    """Return the arguments of ``read_fixations`` that a command was given."""
+    given = parse_options({name: getattr(options, f"gaze_{name}") for name in _OWN_OPTIONS})
+    if (per_degree := getattr(options, "pixels_per_degree", None)) is not None:
+        given["pixels_per_degree"] = per_degree
+    return given
+
+
 def fixations_from(options: Namespace, progress: Progress = silent) -> pd.DataFrame | None:
     """Read the table that the options describe, placed on ``options.images``.
 
     Returns None where they describe none, so that a data set's own table or maps are used.
     """
-    given = parse_options({name: getattr(options, f"gaze_{name}") for name in _OWN_OPTIONS})
-    if (per_degree := getattr(options, "pixels_per_degree", None)) is not None:
-        given["pixels_per_degree"] = per_degree
-    return read_for_images(options.fixations, options.images, given, progress)
+    return read_for_images(options.fixations, options.images, reading_options(options), progress)

@@ -57,7 +57,9 @@ def _drop_others(recording: Recording, tally: Tally) -> pd.DataFrame:
         rows = tally.drop(rows, ~rows["fixation"], "that are not fixations")
     if "valid" in rows:
         rows = tally.drop(rows, ~rows["valid"], f"where {recording.columns['valid']!r} is false")
-    rows = tally.drop(rows, is_missing(rows[["x", "y"]].to_numpy()), "without a position")
+    rows = tally.drop(
+        rows, is_missing(rows["x"].to_numpy(), rows["y"].to_numpy()), "without a position"
+    )
     at_zero = _is_at_zero(rows, recording)
     return tally.drop(rows, at_zero, "at exactly (0, 0), the mark of a lost eye")
 
@@ -116,7 +118,9 @@ def _from_samples(
     order = np.lexsort((rows["time"], streams))
     rows, streams = rows.take(order), streams[order]
     times, points = rows["time"].to_numpy(), rows[["x", "y"]].to_numpy(copy=True)
-    lost = is_missing(points) | _is_at_zero(rows, recording) | ~np.asarray(rows.get("valid", True))
+    lost = (
+        is_missing(*points.T) | _is_at_zero(rows, recording) | ~np.asarray(rows.get("valid", True))
+    )
     points[lost] = np.nan
     if recording.coordinates.units is None and not lost.all():
         refuse_fractions(points[~lost])

@@ -62,8 +62,9 @@ class _Name(NamedTuple):
     def spellings(self) -> tuple[str, ...]:
         """Return ever looser forms."""
         base = self.stem + self.extension
-        # Spreadsheets and pandas read the name 001 as the number 1.
-        number = self.stem.lstrip("0") or "0" if self.stem.isdecimal() else self.stem.casefold()
+        # Spreadsheets and pandas turn the name 001 into the number 1, or 1.0.
+        digits = self.stem.removesuffix(".0")
+        number = digits.lstrip("0") or "0" if digits.isdecimal() else self.stem.casefold()
         return base, base.casefold(), self.stem, self.stem.casefold(), number
 
 

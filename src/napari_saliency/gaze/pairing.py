@@ -84,7 +84,7 @@ def find_owners(
     names, known = distinct_texts(images), [stimulus.name for stimulus in stimuli]
     if not names and len(stimuli) == 1:
         return rows.assign(image=same_text(known[0], rows.index)), np.zeros(len(rows), np.intp)
-    if not (found := match_names(names, [stimulus.file_name for stimulus in stimuli])):
+    if not (found := match_stimuli(names, stimuli)):
         message = (
             f"The fixations match no image. They name {listing(names)}; "
             f"the images are {listing(known)}."
@@ -99,6 +99,19 @@ def find_owners(
     if len(stimuli) > 1:
         reason += f" ({listing((name for name in names if name not in found), 3)})"
     return tally.drop(rows, owners < 0, reason), owners[owners >= 0]
+
+
+def match_stimuli(names: Sequence[str], stimuli: Sequence[Stimulus]) -> dict[str, int]:
+    """Return the stimulus that each name means: by a name that it was given, or by its file's."""
+    by_file = match_names(names, [stimulus.file_name for stimulus in stimuli])
+    renamed = {
+        at: stimulus.name
+        for at, stimulus in enumerate(stimuli)
+        if (path := stimulus.path) and stimulus.name not in (path.stem, path.name, str(path))
+    }
+    positions = list(renamed)
+    by_name = match_names(names, list(renamed.values()))
+    return by_file | {name: positions[at] for name, at in by_name.items()}
 
 
 def image_sizes(stimuli: Sequence[Stimulus], owners: Array) -> Array:

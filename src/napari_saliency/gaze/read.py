@@ -33,7 +33,7 @@ from napari_saliency.gaze.settings import Settings
 from napari_saliency.gaze.sources import find_files
 from napari_saliency.gaze.stimulus import Stimulus
 from napari_saliency.gaze.trials import number_trials
-from napari_saliency.io.tables.cells import distinct_texts, same_text, to_strings
+from napari_saliency.io.tables.cells import distinct_texts, is_text, same_text, to_strings
 
 Fixations = PathLike | Iterable[PathLike] | pd.DataFrame
 """A file, several files of one kind, a folder of them, or a table."""
@@ -205,6 +205,9 @@ def _read(
         question.path = files[0] if files else None
         recording.illustrate(question)
         raise
+    if not is_frame:  # A DataFrame's variables keep their types.
+        texts = [name for name in table if is_text(table[name])]
+        table = table.assign(**{name: to_strings(table[name]) for name in texts})
     earlier = path.attrs.get("files", []) if isinstance(path, pd.DataFrame) else []
     read: list[Path] = [*files, *recording.sidecars]
     table.attrs["files"] = list(dict.fromkeys([*earlier, *map(str, read)]))

@@ -81,7 +81,7 @@ def detect_fixations(
     order = np.lexsort((values[:, 0], streams))
     order = order[np.isfinite(values[order, 0])]
     times, points = values[order, 0], values[order, 1:]
-    points[is_missing(points) | (points == 0).all(axis=1)] = np.nan
+    points[is_missing(*points.T) | (points == 0).all(axis=1)] = np.nan
 
     def detect(part: slice) -> tuple[Array, Array]:
         return find_fixations(times[part], points[part] / pixels_per_degree)
@@ -91,10 +91,13 @@ def detect_fixations(
     return found.drop(columns="last").assign(**{key: samples[key].array[firsts] for key in keys})
 
 
-def is_missing(points: Array) -> Array:
-    """Mark the (N, 2) positions that are NaN, or a number that stands for none."""
-    wrong = ~np.isfinite(points) | np.isin(points, MISSING_POSITIONS)
-    return wrong[:, 0] | wrong[:, 1]
+def is_missing(x: Array, y: Array) -> Array:
+    """Mark the positions that are NaN, or a number that stands for none."""
+    missing = np.zeros(len(x), bool)
+    for values in (x, y):
+        odd = np.flatnonzero(~((values > -999) & (values < 1e8)))  # Few are, and isin is slow.
+        missing[odd] |= ~np.isfinite(values[odd]) | np.isin(values[odd], MISSING_POSITIONS)
+    return missing
 
 
 def fixations_by_stream(

@@ -64,7 +64,7 @@ def find_files(
         raise SaliencyError(f"There are no tables in {paths}.")
     if not files:  # Reading the likeliest will ask for its columns.
         return [min(skipped, key=lambda file: bool(_COMPANION.match(file.name)))]
-    files = list({file.resolve(): file for file in files}.values())
+    files = bids.one_file_a_run(list({file.resolve(): file for file in files}.values()))
     best, other = gazepoint.FILE_ENDINGS
     present = set(files)
     twins = [

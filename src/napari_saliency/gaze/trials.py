@@ -8,7 +8,7 @@ import pandas as pd
 from napari_saliency.core.types import Array
 from napari_saliency.gaze.recording import VARIABLE, Recording, Tally
 from napari_saliency.gaze.roles import COLUMNS, GEOMETRY_COLUMNS, spellings
-from napari_saliency.io.tables.cells import is_text, to_strings
+from napari_saliency.io.tables.cells import is_text
 from napari_saliency.io.tables.headings import find_columns
 
 TRIAL_KEY = ["subject", "trial", "image"]
@@ -45,17 +45,24 @@ def variables(table: pd.DataFrame) -> list[str]:
 
 def group_codes(columns: Iterable[pd.Series | Array], length: int) -> Array:
     """Return an integer for each combination of values, from 0 in order of appearance."""
-    codes = np.zeros(length, np.int64)
-    for column in columns:
-        if isinstance(column, pd.Series) and is_text(column):
-            own = column.cat.codes.to_numpy()
-        else:
-            own = pd.factorize(column)[0]
-        if codes.max(initial=0) > 2**31:
-            codes = pd.factorize(codes)[0]
-        codes = codes * (int(own.max(initial=0)) + 2) + own + 1
-    firsts = run_starts(codes)  # Hashing only these is several times as fast.
-    return np.repeat(pd.factorize(codes[firsts])[0], np.diff(firsts, append=length))
+    own = [_codes(column) for column in columns]
+    changes = np.zeros(length, bool)
+    changes[:1] = True
+    for codes in own:
+        changes[1:] |= codes[1:] != codes[:-1]
+    firsts = np.flatnonzero(changes)  # Rows come in runs, and hashing only their firsts is fast.
+    joint = np.zeros(len(firsts), np.int64)
+    for codes in own:
+        values, distinct = pd.factorize(codes[firsts])
+        joint = pd.factorize(joint * len(distinct) + values)[0]
+    return np.repeat(joint.astype(np.int32), np.diff(firsts, append=length))
+
+
+def _codes(column: pd.Series | Array) -> Array:
+    if isinstance(column, pd.Series) and is_text(column):
+        return column.array.codes
+    is_whole = isinstance(column.dtype, np.dtype) and column.dtype.kind in "iub"
+    return np.asarray(column) if is_whole else pd.factorize(column)[0]
 
 
 def run_starts(codes: Array) -> Array:
@@ -70,34 +77,47 @@ def find_viewings(recording: Recording) -> Array:
     start again, and, in a table without trials, where an image comes back after another.
     """
     rows, own = recording.rows, recording.variables
+    if rows.empty:
+        return np.zeros(0, np.int32)
     has_trials = "trial" in rows and (rows["trial"] != "").any()
     headings = list(own)
     blocks = find_columns(headings, _BLOCKS if has_trials else f"{_BLOCKS} | {_CONDITIONS}")
     keys = [rows[role] for role in ("subject", "session", "trial", "image") if role in rows]
     keys += [own[name] for name in [*(headings[at] for at in blocks), recording.surface] if name]
-    group = group_codes(keys, len(rows))
     eye = [rows["eye"]] if "eye" in rows else []
-    with_eye = group_codes([group, *eye], len(rows)) if eye else group
+    times = _trusted_order(rows) if recording.clock != "recording" else None
 
-    # Follow each observer's each eye through the file.
-    stream = group_codes([*([rows["subject"]] if "subject" in rows else []), *eye], len(rows))
-    order = np.argsort(stream, kind="stable")
-    sequence = _bridge_lone_blanks(with_eye[order], rows, order)
-    lengths = np.diff(run_starts(sequence), append=len(rows))
-    scattered = len(rows) >= _ENOUGH_ROWS and (lengths == 1).sum() > len(rows) / 2
-    if has_trials or scattered:
+    # From here on a stretch stands for all its rows: they have the same keys, and time goes on.
+    begins = np.zeros(len(rows), bool)
+    begins[:1] = True
+    for codes in map(_codes, [*keys, *eye]):
+        begins[1:] |= codes[1:] != codes[:-1]
+    if times is not None:
+        begins[1:] |= times[1:] < times[:-1]
+    firsts = np.flatnonzero(begins)
+    lengths = np.diff(firsts, append=len(rows))
+
+    def by(columns: list[pd.Series]) -> Array:
+        return group_codes([_codes(column)[firsts] for column in columns], len(firsts))
+
+    group = by(keys)
+    with_eye = by([*keys, *eye]) if eye else group
+    order = np.argsort(by([rows["subject"], *eye]), kind="stable")  # Each eye through the file.
+    sequence = with_eye[order]
+    blank = (rows["image"].take(firsts[order]) == "").to_numpy() & (lengths[order] == 1)
+    lone = np.flatnonzero(blank[1:-1] & (sequence[:-2] == sequence[2:])) + 1
+    sequence[lone] = sequence[lone - 1]  # There a cell was only left empty.
+    alone = np.add.reduceat(lengths[order], run_starts(sequence)) == 1
+    if has_trials or (len(rows) >= _ENOUGH_ROWS and alone.sum() > len(rows) / 2):
         order = np.argsort(with_eye, kind="stable")
         sequence = with_eye[order]
-    begins = np.zeros(len(rows), bool)
-    begins[run_starts(sequence)] = True
-    if recording.clock != "recording":
-        begins |= _restarts(rows, order, begins)
-    firsts = np.flatnonzero(begins)
-    showing = pd.Series(firsts).groupby(sequence[firsts]).cumcount().to_numpy()
-    codes = group_codes([group[order[firsts]], showing], len(firsts))
-    viewings = np.empty(len(rows), np.int64)
-    viewings[order] = np.repeat(codes, np.diff(firsts, append=len(rows)))
-    return viewings
+    new = np.append(True, sequence[1:] != sequence[:-1])
+    if times is not None:
+        new |= _restarts(times[firsts[order]], times[(firsts + lengths - 1)[order]], new, len(rows))
+    showing = pd.Series(new).groupby(sequence).cumsum().to_numpy()
+    viewings = np.empty(len(firsts), np.int32)
+    viewings[order] = group_codes([group[order], showing], len(firsts))
+    return np.repeat(viewings, lengths)
 
 
 def find_onsets(recording: Recording, tally: Tally) -> pd.Series | float:
@@ -129,9 +149,10 @@ def in_order_of_time(rows: pd.DataFrame) -> pd.DataFrame:
     if (times := _order_values(rows)) is None:
         return rows
     viewings = rows["viewing"].to_numpy()
-    slots = np.argsort(viewings, kind="stable")
-    if not ((np.diff(times[slots]) < 0) & (np.diff(viewings[slots]) == 0)).any():
+    in_one_piece = pd.Index(viewings[run_starts(viewings)]).is_unique
+    if in_one_piece and not ((times[1:] < times[:-1]) & (viewings[1:] == viewings[:-1])).any():
         return rows
+    slots = np.argsort(viewings, kind="stable")
     order = np.empty(len(rows), np.intp)
     order[slots] = np.lexsort((times, viewings))
     return rows.take(order)
@@ -142,9 +163,7 @@ def number_trials(rows: pd.DataFrame) -> pd.DataFrame:
 
     The file's labels are then kept as the variable ``trial_label``.
     """
-    viewings = group_codes([rows["viewing"].to_numpy()], len(rows))
-    # Codes count up in order of appearance, so each new largest one is a viewing's first row.
-    firsts = run_starts(np.maximum.accumulate(viewings))
+    firsts, viewings = _first_rows(rows)
     trials = rows[[role for role in TRIAL_KEY if role in rows]].take(firsts)
     if "trial" in trials and (trials["trial"] != "").any():
         labels = trials["trial"].cat.remove_unused_categories()
@@ -152,18 +171,9 @@ def number_trials(rows: pd.DataFrame) -> pd.DataFrame:
             numbers = labels.cat.categories.astype(float).to_numpy(np.int64)[labels.cat.codes]
             if not trials.assign(trial=numbers).duplicated().any():
                 return rows.assign(trial=numbers[viewings])
-        rows = rows.assign(**{VARIABLE + "trial_label": to_strings(rows["trial"])})
+        rows = rows.assign(**{VARIABLE + "trial_label": rows["trial"]})
     numbers = trials.groupby("subject", observed=True).cumcount().to_numpy() + 1
     return rows.assign(trial=numbers[viewings])
-
-
-def _bridge_lone_blanks(sequence: Array, rows: pd.DataFrame, order: Array) -> Array:
-    """Give a lone row without an image to the viewing around it: a cell was only left empty."""
-    if "image" not in rows or not (blank := (rows["image"] == "").to_numpy()[order]).any():
-        return sequence
-    lone = np.flatnonzero(blank[1:-1] & (sequence[:-2] == sequence[2:])) + 1
-    sequence[lone] = sequence[lone - 1]
-    return sequence
 
 
 def _order_values(rows: pd.DataFrame) -> Array | None:
@@ -177,21 +187,32 @@ def _order_values(rows: pd.DataFrame) -> Array | None:
     return np.asarray(numbers, float)[rows["number"].cat.codes]
 
 
-def _restarts(rows: pd.DataFrame, order: Array, begins: Array) -> Array:
-    """Mark, in this ``order`` of rows, where time goes back to near a viewing's beginning."""
+def _trusted_order(rows: pd.DataFrame) -> Array | None:
+    """Return what rises through a viewing. Rows that are no fixations repeat the value before."""
     if (times := _order_values(rows)) is None:
-        return begins
-    for role in {"valid", "fixation"} & set(rows):  # Other rows' times cannot be trusted.
+        return None
+    for role in {"valid", "fixation"} & set(rows):
         times = np.where(rows[role], times, np.nan)
-    runs = np.cumsum(begins)
-    times = times[order]
-    if np.isnan(times).any():
-        times = pd.Series(times).groupby(runs).ffill().to_numpy()
-    backward = np.append(False, np.diff(times) < 0) & ~begins
-    if not backward.any() or backward.sum() > _SHUFFLED * (~begins).sum():
-        return begins
-    earliest = pd.Series(times).groupby(runs).transform("min").to_numpy()
-    return backward & (times - earliest <= (np.roll(times, 1) - earliest) / 2)
+    return pd.Series(times).ffill().to_numpy() if np.isnan(times).any() else times
+
+
+def _restarts(firsts: Array, lasts: Array, new: Array, rows: int) -> Array:
+    """Mark the stretches of rows, from their first to their last time, that start time again."""
+    before = np.roll(lasts, 1)
+    backward = (firsts < before) & ~new
+    if not backward.any() or backward.sum() > _SHUFFLED * (rows - new.sum()):
+        return new
+    earliest = pd.Series(firsts).groupby(np.cumsum(new)).transform("min").to_numpy()
+    return backward & (firsts - earliest <= (before - earliest) / 2)
+
+
+def _first_rows(rows: pd.DataFrame) -> tuple[Array, Array]:
+    """Return each viewing's first row, and each row's viewing as a position among those."""
+    starts = run_starts(rows["viewing"].to_numpy())
+    codes = pd.factorize(rows["viewing"].to_numpy()[starts])[0]
+    # Codes count up in order of appearance, so each new largest one is a viewing's first.
+    firsts = starts[run_starts(np.maximum.accumulate(codes))]
+    return firsts, np.repeat(codes, np.diff(starts, append=len(rows)))
 
 
 def _clock_runs_on(rows: pd.DataFrame, firsts: Array, lasts: Array) -> bool:
@@ -200,8 +221,7 @@ def _clock_runs_on(rows: pd.DataFrame, firsts: Array, lasts: Array) -> bool:
         return False
     if np.median(np.abs(firsts[timed])) > _RECORDING_MS:
         return True
-    viewings = group_codes([rows["viewing"].to_numpy()], len(rows))
-    subjects = rows["subject"].cat.codes.to_numpy()[run_starts(np.maximum.accumulate(viewings))]
+    subjects = rows["subject"].array.codes[_first_rows(rows)[0]]
     order = np.lexsort((firsts, subjects))
     order = order[timed[order]]
     later = np.flatnonzero(np.diff(subjects[order]) == 0) + 1

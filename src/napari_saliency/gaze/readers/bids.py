@@ -44,13 +44,21 @@ def is_recording(path: Path) -> bool:
 
 
 def find_recordings(folder: Path) -> list[Path]:
-    """Return the first eye's file of each run in a data set, or in a folder within one."""
+    """Return the files of gaze in a data set, or in a folder within one."""
     depths = ("sub-*/*/", "sub-*/ses-*/*/", "ses-*/*/", "*/", "")
     for depth in (depths[:2], *([one] for one in depths[2:])):
         files = sorted(file for pattern in depth for file in folder.glob(pattern + "sub-*.tsv*"))
         if found := list(filter(is_recording, files)):
-            return list({_run_name(file): file for file in reversed(found)}.values())[::-1]
+            return found
     return []
+
+
+def one_file_a_run(files: list[Path]) -> list[Path]:
+    """Leave out each run's second eye, which is read with the first."""
+    runs: dict[Path, Path] = {}
+    for file in files:
+        runs.setdefault(file.with_name(_run_name(file)) if is_recording(file) else file, file)
+    return list(runs.values())
 
 
 def read_bids(path: Path, settings: Settings, tally: Tally, progress: Progress) -> Recording:
@@ -138,7 +146,7 @@ def _without_header(path: Path, metadata: dict[str, Any]) -> Table:
     text, headings = read_sheets(path)[""], list(metadata.get("Columns", ()))
     if headings and text.startswith(headings[0].encode()):  # Some converters write one anyway.
         text = text.partition(b"\n")[2]
-    table = TextTable(text, "\t", headings, "")
+    table = TextTable(text, 0, "\t", headings)
     table.decimal = "."
     return table
 
@@ -236,7 +244,7 @@ def _participant(path: Path, used: list[Path], progress: Progress) -> dict[str, 
     for file in _inherited(path, "participants", ".tsv"):
         used.append(file)
         table = _read_columns(_with_header(file, "participant_id"), [], progress)
-        own = table[table.pop("participant_id") == f"sub-{_entities(path)['sub']}"]
+        own = table[as_texts(table.pop("participant_id")) == f"sub-{_entities(path)['sub']}"]
         return {VARIABLE + name: own[name].iloc[0] for name in own if len(own)}
     return {}
 

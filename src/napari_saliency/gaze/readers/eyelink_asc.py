@@ -136,7 +136,7 @@ def _read_trials(log: bytes, progress: Progress) -> list[_Trial]:
         _Event(
             found.start(),
             float(found[2]) - float(found[3] or 0),  # The offset says how late it was sent.
-            (found[4] if found[1] == b"MSG" else found[1] + b"\t" + found[4]).decode().strip(" "),
+            (found[4] if found[1] == b"MSG" else found[1] + b"\t" + found[4]).decode().strip(" \r"),
         )
         for found in _EVENT.finditer(log)
     ]

@@ -14,7 +14,7 @@ from napari_saliency.gaze.readers import plain
 from napari_saliency.gaze.readers.formats import Format, Header
 from napari_saliency.gaze.readers.times import to_milliseconds
 from napari_saliency.gaze.recording import VARIABLE, Recording, Tally
-from napari_saliency.gaze.roles import COLUMNS, LARGE_NUMBERS, SMALL_NUMBERS
+from napari_saliency.gaze.roles import COLUMNS, LARGE_NUMBERS, ROLES, SMALL_NUMBERS
 from napari_saliency.gaze.screen import UNITS, Coordinates
 from napari_saliency.gaze.settings import Settings
 from napari_saliency.io.tables.cells import (
@@ -33,8 +33,8 @@ _NO_NAME = frozenset({*MISSING, "None"})
 _FALSE = frozenset({"0", "0.0", "0,0", "false", "no", "n", "f", "invalid", "falsch", "faux"})
 _KEPT_AS_VARIABLES = frozenset({"session", "eye", "number", "end", "event", "valid"})
 _TITLE_FACTS = (
-    r"^(?:Subject|Participant):[ \t,;]*(?P<subject>[^\t,;\n]+)",
-    r"^Stimulus:[ \t,;]*(?P<image>[^\t,;\n]+)",
+    r"^(?:Subject|Participant):[ \t,;]*(?P<subject>[^\t,;\r\n]+)",
+    r"^Stimulus:[ \t,;]*(?P<image>[^\t,;\r\n]+)",
     r"^(?:Screen resolution|Recording resolution|Calibration Area):"
     r"[ \t,;]*(?P<screen_width>\d+)[ \t,;x]+(?P<screen_height>\d+)",
 )
@@ -65,7 +65,7 @@ def read_table(
         repeats=format.rows == "repeats" or "index" in rows,
         clock="trial" if table.headings[: len(COLUMNS)] == COLUMNS else format.clock,
         surface=next((n.removeprefix(VARIABLE) for n in headers[0].facts if VARIABLE in n), None),
-        columns={role: table.headings[at] for role, at in positions.items()},
+        columns={role: table.headings[at] for role, at in positions.items() if role in ROLES},
         preview=table.preview,
     )
     kind = settings.rows or format.rows

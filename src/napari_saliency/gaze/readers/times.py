@@ -49,8 +49,8 @@ def to_milliseconds(
         rows[role] = _scaled(rows[role], unit or duration_unit or "ms")
     if {"start", "end"} <= set(clocks) and "duration" not in rows:
         rows["duration"] = (rows["end"] - rows["start"]).round(6)
-    if "duration" in rows:
-        rows["duration"] = rows["duration"].where(rows["duration"].between(0, np.inf, "left"))
+    if "duration" in rows and (wrong := (rows["duration"] < 0) | np.isinf(rows["duration"])).any():
+        rows["duration"] = rows["duration"].mask(wrong)
     if recording.are_samples and "time" not in rows:
         rows = rows.rename(columns={"start": "time"})
     elif not recording.are_samples and not recording.repeats and "time" in rows:

@@ -20,8 +20,8 @@ from napari_saliency.io.tables.headings import find_columns, find_named
 _MEASUREMENTS = (
     r"gaze|eye ?pos|eye openness|eyetracker|pupil|validity|gyro|accelero|magneto|distance|cam"
     r"|mouse|sensor|event|fixation ?point|mapped|assisted|manually|automatically|saccad|ungrouped"
-    r"|(computer|local) ?timestamp|(absolute|relative)saccadic|(average|recording|media) "
-    r"|(presented|original) media|export ?date"
+    r"|(computer|local) ?timestamp|(absolute|relative)saccadic|average |media |recording (?!name)"
+    r"|(presented|original) media|export ?date|eye movement"
 )
 _MAPPED_X = re.compile(r"mapped fixation x\s*(\[(.*)\])?", re.IGNORECASE)
 

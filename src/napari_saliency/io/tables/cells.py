@@ -21,7 +21,7 @@ def as_texts(values: pd.Series) -> pd.Series:
     (['1', '', '2.5'], ['a', 'a'])
     """
     if is_text(values):
-        codes, distinct = values.cat.codes.to_numpy(), values.cat.categories
+        codes, distinct = values.array.codes, values.cat.categories
     else:
         codes, distinct = pd.factorize(values)
     # A missing cell has the code -1, and so takes the last text.
@@ -41,25 +41,25 @@ def same_text(text: str, index: pd.Index) -> pd.Series:
 def map_texts(texts: pd.Series, function: Callable[[str], str]) -> pd.Series:
     """Return a column of the texts that ``function`` makes of ``texts``."""
     results = [function(text) for text in texts.cat.categories.tolist()]
-    return _categorical(results, texts.cat.codes.to_numpy(), texts.index)
+    return _categorical(results, texts.array.codes, texts.index)
 
 
 def where_text(texts: pd.Series, test: Callable[[str], object]) -> Array:
     """Mark the rows whose text passes a ``test``."""
     passed = np.array([bool(test(text)) for text in texts.cat.categories.tolist()], bool)
-    return passed[texts.cat.codes.to_numpy()]
+    return passed[texts.array.codes]
 
 
 def distinct_texts(texts: pd.Series) -> list[str]:
     """Return the texts that occur, in order of appearance, without ''."""
-    used = texts.cat.categories.take(pd.unique(texts.cat.codes.to_numpy()))
+    used = texts.cat.categories.take(pd.unique(texts.array.codes))
     return [text for text in used.tolist() if text]
 
 
 def to_strings(texts: pd.Series) -> pd.Series:
     """Return categorical text as an ordinary column of strings."""
     strings = pd.Series(texts.cat.categories).astype(str).array
-    return pd.Series(strings.take(texts.cat.codes.to_numpy()), texts.index, copy=False)
+    return pd.Series(strings.take(texts.array.codes, allow_fill=True), texts.index, copy=False)
 
 
 def is_summary(cells: pd.DataFrame) -> Array:
@@ -77,11 +77,13 @@ def is_summary(cells: pd.DataFrame) -> Array:
 def _categorical(texts: list[str], codes: Array, index: pd.Index) -> pd.Series:
     merged, distinct = pd.factorize(np.array(texts, object))
     merged = merged.astype(np.min_scalar_type(-len(distinct) - 1))
-    values = pd.Categorical.from_codes(merged[codes], distinct, validate=False)
+    values = pd.Categorical.from_codes(merged.take(codes), distinct, validate=False)
     return pd.Series(values, index, copy=False)
 
 
 def _clean(cell: object) -> str:
+    if isinstance(cell, str) and cell.isascii() and cell.isalnum():  # As most are.
+        return cell
     if isinstance(cell, float) and cell.is_integer():
         cell = int(cell)
     text = unicodedata.normalize("NFC", str(cell)).replace("\xa0", " ").strip()

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.names import listing
 from napari_saliency.io.tables.table import Table, TextTable, split_line
-from napari_saliency.io.tables.text import HEAD_BYTES, HEAD_LINES
+from napari_saliency.io.tables.text import first_lines
 
 Meaning = TypeVar("Meaning")
 
@@ -65,7 +65,7 @@ def find_table(
         sheets = {sheet: sheets[sheet]}
     found = {}
     for name, text in sheets.items():
-        if line := next((line for line in _first_lines(text) if recognise(line.cells)), None):
+        if line := next((line for line in _splits(text) if recognise(line.cells)), None):
             found[name] = _table_below(text, line)
     if len(found) > 1:
         raise WhichSheetError(
@@ -75,16 +75,15 @@ def find_table(
     for table in found.values():
         if meaning := recognise(table.headings):
             return table, meaning
-    lines = [(line, text) for text in sheets.values() for line in _first_lines(text)]
+    lines = [(line, text) for text in sheets.values() for line in _splits(text)]
     if not lines:
         raise NoHeaderError("The file is empty.")
     line, text = max(lines, key=lambda item: _likelihood(item[0]))
     raise NoHeaderError("No header is known.", _table_below(text, line))
 
 
-def _first_lines(text: bytes) -> Iterator[_Line]:
-    lines = text[:HEAD_BYTES].decode(errors="ignore").split("\n", HEAD_LINES)[:HEAD_LINES]
-    for number, line in enumerate(lines):
+def _splits(text: bytes) -> Iterator[_Line]:
+    for number, line in enumerate(first_lines(text)):
         for delimiter in _DELIMITERS:
             # Spaces separate only where nothing else does, and not in a title.
             if delimiter == " " and re.search(r"[\t;,|:]", line):
@@ -100,7 +99,7 @@ def _likelihood(line: _Line) -> tuple[bool, int]:
 
 
 def _table_below(text: bytes, header: _Line) -> TextTable:
-    start = end = 0
+    start = 0
     for _ in range(header.number + 1):
-        start, end = end, text.find(b"\n", end) + 1 or len(text)
-    return TextTable(memoryview(text)[end:], header.delimiter, header.cells, text[:start].decode())
+        start = text.find(b"\n", start) + 1 or len(text)
+    return TextTable(text, start, header.delimiter, header.cells)

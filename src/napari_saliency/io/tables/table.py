@@ -1,8 +1,6 @@
 """A table whose header is known, in a text or in a DataFrame, and the reading of its cells."""
 
 import csv
-import io
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection
 from contextlib import suppress
@@ -18,22 +16,20 @@ from napari_saliency.io.tables.cells import (
     as_texts,
     distinct_texts,
     is_text,
-    to_strings,
     where_text,
 )
 from napari_saliency.io.tables.numbers import (
-    MISSING,
     Numbers,
     are_plain_numbers,
     may_be_thousands,
     parse_numbers,
     shown_decimal_mark,
 )
-from napari_saliency.io.tables.text import HEAD_BYTES, HEAD_LINES
+from napari_saliency.io.tables.parse import Body, parse_cells
+from napari_saliency.io.tables.text import first_lines
 
 _PREVIEW_ROWS = 8
 _NO_TEXT = ("", ".", "n/a", "NA", "#N/A")
-_OPEN_QUOTE = re.compile(rb'"(?<![^\t\n]")(?:[^"\t]|"")*+\t')
 
 
 class Columns(NamedTuple):
@@ -85,7 +81,7 @@ class Table(ABC):
         }
 
     def variable(self, column: pd.Series) -> pd.Series:
-        """Return a column of unknown meaning as whole numbers, floats, booleans or strings."""
+        """Return a column of unknown meaning as whole numbers, floats, booleans or categories."""
         return column
 
     def _usual_decimal(self, cells: list[str]) -> str | None:
@@ -122,11 +118,12 @@ class FrameTable(Table):
 
 
 class TextTable(Table):
-    """A table in UTF-8 text, below a ``title`` and a line of ``headings``."""
+    """A table in UTF-8 text, whose rows begin at the position ``start``."""
 
-    def __init__(self, body: bytes | memoryview, delimiter: str, headings: list[str], title: str):
-        self._body, self._delimiter = body, delimiter
-        self.headings, self.title = [heading.strip() for heading in headings], title
+    def __init__(self, text: bytes, start: int, delimiter: str, headings: list[str]) -> None:
+        self._text, self._start, self._delimiter = text, start, delimiter
+        self.headings = [heading.strip() for heading in headings]
+        self.title = text[: text.rfind(b"\n", 0, max(start - 1, 0)) + 1].decode()
         if self._has_row_names():
             self.headings.insert(0, "")
 
@@ -136,12 +133,12 @@ class TextTable(Table):
         return pd.DataFrame(columns).set_axis(self.headings, axis=1)
 
     def read(self, columns: Columns, progress: Progress) -> pd.DataFrame:
-        """Return the columns, and a last one that holds any cell too many."""
+        """Return the columns. One more after the last heading's may hold a cell too many."""
         try:
             cells = self._read_quickly(columns, progress)
         except pd.errors.ParserError as error:
             raise SaliencyError(f"A quotation mark is never closed ({error}).") from error
-        cells.index += self.title.count("\n") + 2
+        cells.index += self._text.count(b"\n", 0, self._start) + 1
         texts = [at for at in cells if is_text(cells[at])]
         for at in texts:
             cells[at] = as_texts(cells[at])
@@ -156,7 +153,7 @@ class TextTable(Table):
 
     def numbers(self, cells: pd.DataFrame, columns: Columns) -> dict[int, Numbers]:
         """Refuse rows that have a cell too many, and return the numbers of the others."""
-        if (long := cells[len(self.headings)] != "").any():
+        if len(self.headings) in cells and (long := cells[len(self.headings)] != "").any():
             raise SaliencyError(
                 f"Line {long.idxmax()} has more cells than the header. "
                 f"Is there a {self._delimiter!r} in a number or a name, without quotes?"
@@ -164,7 +161,7 @@ class TextTable(Table):
         return super().numbers(cells, columns)
 
     def variable(self, column: pd.Series) -> pd.Series:
-        """Return a column of unknown meaning as whole numbers, floats, booleans or strings."""
+        """Return a column of unknown meaning as whole numbers, floats, booleans or categories."""
         return infer_type(column, self.decimal)
 
     def _usual_decimal(self, cells: list[str]) -> str | None:
@@ -172,9 +169,8 @@ class TextTable(Table):
 
     @cached_property
     def _first_lines(self) -> list[str]:
-        lines = bytes(self._body[:HEAD_BYTES]).decode(errors="ignore").split("\n")
-        whole = lines[:-1] if len(self._body) > HEAD_BYTES else lines
-        return [line for line in whole[:HEAD_LINES] if line.strip()]
+        lines = first_lines(self._text, self._start)
+        return [line for line in lines if line.strip()]
 
     @cached_property
     def _first_rows(self) -> list[list[str]]:
@@ -203,47 +199,18 @@ class TextTable(Table):
         decimal = known or "."
         floats = {at for at in columns.unknown if are_plain_numbers(self._first_cells(at), decimal)}
         floats = (floats | {*columns.small, *columns.large}) - set(columns.texts)
+        width = len(self.headings)
+        body = Body(self._text, self._start, self._delimiter, width)
+        wanted = sorted({at for kind in columns for at in kind})
+        # The parser itself notices a cell too many only if it reads every column.
+        noticed = len(wanted) == width and all(len(row) <= width for row in self._first_rows)
         with suppress(ValueError):
-            cells = self._parse(columns, floats, decimal, progress)
+            cells = parse_cells(body, wanted + [width] * (not noticed), floats, decimal, progress)
             doubtful = [at for at in columns.small if at in floats]
             if known or self._delimiter == "," or not may_be_thousands(cells[doubtful].to_numpy()):
                 self.decimal = known
                 return cells
-        return self._parse(columns, set(), ".", progress)
-
-    def _parse(
-        self, columns: Columns, floats: set[int], decimal: str, progress: Progress
-    ) -> pd.DataFrame:
-        wanted = sorted({len(self.headings), *(at for kind in columns for at in kind)})
-        numbered = self._delimiter.join(map(str, range(len(self.headings) + 1))).encode()
-        # Data Viewer leaves the quotation marks of a text bare; they would swallow rows.
-        bare_quotes = self._delimiter == "\t" and _OPEN_QUOTE.search(self._body)
-        cells = pd.read_csv(
-            _ReportingStream(b"\n".join([numbered, self._body]), progress),
-            sep=r"\s+" if self._delimiter == " " else self._delimiter,
-            usecols=wanted,
-            dtype={str(at): float if at in floats else "category" for at in wanted},
-            na_values={str(at): MISSING for at in floats},
-            keep_default_na=False,
-            decimal=decimal,
-            quoting=csv.QUOTE_NONE if bare_quotes else csv.QUOTE_MINIMAL,
-            index_col=False,
-            skip_blank_lines=False,
-            skipinitialspace=self._delimiter != "\t",
-        )
-        return cells.set_axis(wanted, axis=1)
-
-
-class _ReportingStream(io.BytesIO):
-    """Bytes that report how far the parser has read them."""
-
-    def __init__(self, data: bytes, progress: Progress) -> None:
-        super().__init__(data)
-        self._size, self._progress = len(data), progress
-
-    def read1(self, size: int | None = -1, /) -> bytes:
-        self._progress(self.tell(), self._size, "Reading the table")
-        return super().read1(size)
+        return parse_cells(body, [*wanted, width], (), ".", progress)
 
 
 def split_line(line: str, delimiter: str) -> list[str]:
@@ -253,7 +220,7 @@ def split_line(line: str, delimiter: str) -> list[str]:
 
 
 def infer_type(column: pd.Series, decimal: str | None = None) -> pd.Series:
-    """Return floats or categorical text as whole numbers, floats, booleans or strings."""
+    """Return floats or categorical text as whole numbers, floats, booleans or categories."""
     if is_text(column):
         texts = distinct_texts(column)
         mark = next((m for m in decimal or ".," if are_plain_numbers(texts, m)), None)
@@ -262,7 +229,7 @@ def infer_type(column: pd.Series, decimal: str | None = None) -> pd.Series:
         elif {text.lower() for text in texts} <= {"true", "false"} and (column != "").all():
             return pd.Series(where_text(column, lambda text: text.lower() == "true"), column.index)
         else:
-            return to_strings(column).mask(where_text(column, _NO_TEXT.__contains__))
+            return column.cat.set_categories([text for text in texts if text not in _NO_TEXT])
     with np.errstate(invalid="ignore"):
         whole = column.to_numpy().astype(np.int64)
     return pd.Series(whole, column.index) if (whole == column.to_numpy()).all() else column

@@ -1,6 +1,7 @@
 """From a text file, a gzipped one or a workbook to UTF-8 text."""
 
 import gzip
+import re
 import zipfile
 import zlib
 from pathlib import Path
@@ -14,6 +15,7 @@ HEAD_LINES = 200
 """And within so many lines."""
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_LONE_RETURN = re.compile(rb"\r[^\n]")
 _GZIP = b"\x1f\x8b"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
@@ -29,7 +31,7 @@ def decode_text(data: bytes) -> str:
 
 
 def read_sheets(path: Path, head_only: bool = False) -> dict[str, bytes]:
-    """Return each sheet as UTF-8 with plain line ends; a text file has one, named ''."""
+    """Return each sheet as UTF-8, its lines ending in LF or CRLF. A text file has one, named ''."""
     check_limit("The table", path.stat().st_size, MAX_TABLE_BYTES, "bytes", "Split it.")
     with path.open("rb") as file:
         signature = file.read(4)
@@ -38,10 +40,19 @@ def read_sheets(path: Path, head_only: bool = False) -> dict[str, bytes]:
         file.seek(0)
         most = HEAD_BYTES if head_only else -1
         data = _unpack(path, most) if signature.startswith(_GZIP) else file.read(most)
-    text = decode_text(data).encode()
-    if b"\r" in text:
+    is_utf8_already = data.isascii() and b"\0" not in data
+    text = data if is_utf8_already else decode_text(data).encode().replace(b"\0", b"")
+    if _LONE_RETURN.search(text, 0, HEAD_BYTES):
         text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    return {"": text.replace(b"\0", b"") if b"\0" in text else text}
+    return {"": text}
+
+
+def first_lines(text: bytes, start: int = 0) -> list[str]:
+    """Return the whole lines at the head of a UTF-8 text, from the position ``start`` on."""
+    *lines, rest = text[start : start + HEAD_BYTES].decode(errors="ignore").split("\n", HEAD_LINES)
+    if len(lines) < HEAD_LINES and start + HEAD_BYTES >= len(text):
+        lines.append(rest)
+    return [line.removesuffix("\r") for line in lines]
 
 
 def _unpack(path: Path, most: int) -> bytes:

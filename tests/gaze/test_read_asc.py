@@ -1,0 +1,114 @@
+"""EyeLink's logs, made up as its documents describe them."""
+
+import gzip
+
+import numpy as np
+import pytest
+
+from napari_saliency import read_fixations
+
+
+def fix(start, x, eye="L", duration=100):
+    return f"EFIX {eye}   {start}|{start + duration - 1}|{duration}|  {x}.0|  300.0|  900"
+
+
+def load(time, name):
+    return f"MSG|{time} !V IMGLOAD FILL {name}"
+
+
+@pytest.fixture
+def read(write):
+    def read(*lines, **options):
+        head = ["** CONVERTED FROM p1.edf", "MSG|1 DISPLAY_COORDS 0 0 799 599"]
+        return read_fixations(write("\n".join([*head, *lines, ""]), "p1.asc"), **options)
+
+    return read
+
+
+def cells(table, *columns):
+    return table[list(columns)].values.tolist()
+
+
+@pytest.mark.parametrize("ending", ["!V CLEAR 128 128 128", "TRIAL_RESULT 0"])
+def test_a_fixation_counts_only_while_its_image_is_shown(read, ending):
+    table = read(
+        *("MSG|1000 TRIALID 5", "START|1001 |LEFT|EVENTS", fix(1010, 1)),
+        *("MSG|1200 !V CLEAR 0 0 0", load(1200, "cat.png"), fix(1150, 2), fix(1300, 3)),
+        *(f"MSG|1490 {ending}", fix(1450, 4), fix(1600, 5), "END|1800"),
+    )
+    assert cells(table, "x", "trial", "start_ms", "duration_ms") == [
+        [3, 5, 100, 100],
+        [4, 5, 250, 40],
+    ]
+    assert sum(table.attrs["dropped"].values()) == 3
+
+
+def test_a_message_may_say_how_late_it_is(read):
+    table = read("MSG|1000 TRIALID 1", fix(1010, 1), "MSG|1200 195 !V IMGLOAD FILL cat.png")
+    assert cells(table, "image", "start_ms") == [["cat.png", 5]]
+
+
+def test_a_fixation_that_ends_in_the_next_trial_belongs_to_its_own(read):
+    table = read(
+        *("MSG|1000 TRIALID 1", load(1000, "cat.png"), "MSG|1150 TRIALID 2", load(1150, "dog.png")),
+        *(fix(1100, 1), fix(1300, 2)),
+    )
+    assert cells(table, "image", "x") == [["cat.png", 1], ["dog.png", 2]]
+
+
+@pytest.mark.parametrize("with_ends", [False, True])
+@pytest.mark.parametrize("image_first", [False, True])
+def test_without_trial_ids_each_recording_is_a_trial(read, image_first, with_ends):
+    lines = []
+    for time, name in {1000: "cat.png", 2000: "dog.png", 3000: "cat.png"}.items():
+        opening = [f"START|{time} |LEFT|EVENTS", load(time, name)]
+        lines += [*opening[:: -1 if image_first else 1], fix(time + 50, time // 10)]
+        lines += [f"END|{time + 500}"] * with_ends + [f"MSG|{time + 501} !V TRIAL_VAR at {time}"]
+    assert cells(read(*lines), "image", "trial", "start_ms", "at") == [
+        ["cat.png", 1, 50, 1000],
+        ["dog.png", 2, 50, 2000],
+        ["cat.png", 3, 50, 3000],
+    ]
+
+
+def test_trial_variables_are_only_variables(read):
+    table = read(
+        *("MSG|1000 TRIALID a", fix(1010, 1), "MSG|1200 !V TRIAL_VAR event_type go"),
+        *("MSG|1200 !V TRIAL_VAR subject 12", "MSG|1200 !V TRIAL_VAR valid 0"),
+        *("MSG|1200 !V TRIAL_VAR x 5", "MSG|1200 !V TRIAL_VAR picture cat.png"),
+        *("MSG|2000 TRIALID b", fix(2010, 2), "MSG|2200 !V TRIAL_VAR event_type stop"),
+        "MSG|2200 !V TRIAL_VAR picture dog.png",
+    )
+    assert cells(table, "image", "subject", "x", "trial_label", "event_type") == [
+        ["cat.png", "p1", 1, "a", "go"],
+        ["dog.png", "p1", 2, "b", "stop"],
+    ]
+
+
+def test_a_variable_named_as_the_subject_holds_for_every_trial(read):
+    lines = ["MSG|1000 TRIALID 1", fix(1010, 1), "MSG|2000 TRIALID 2", fix(2010, 2)]
+    table = read(*lines, "MSG|2200 !V TRIAL_VAR who ann", columns={"subject": "who"})
+    assert table["subject"].tolist() == ["ann", "ann"]
+
+
+def test_the_tracked_eye_may_change_within_a_trial(read):
+    left = [fix(1010, 1), fix(1200, 2), fix(1205, 9, "R", 80)]
+    table = read("MSG|1000 TRIALID 1", load(1000, "cat.png"), *left, fix(1400, 3, "R"))
+    assert cells(table, "x", "trial") == [[1, 1], [2, 1], [3, 1]]
+
+
+@pytest.mark.parametrize("eyes", ["RIGHT", "LEFT|RIGHT"])
+def test_a_log_of_samples_alone(read, eyes):
+    places = ["100.0"] * 150 + ["."] * 60 + ["500.0"] * 150
+    samples = [
+        f"{1000 + 2 * i}" + f"|  {x}|  {x}|  900.0" * len(eyes.split("|")) + "|..."
+        for i, x in enumerate(places)
+    ]
+    table = read(f"START|1000 |{eyes}|SAMPLES", load(1000, "cat.png"), *samples, eye="right")
+    np.testing.assert_allclose(table[["x", "start_ms"]], [[100, 0], [500, 420]], atol=10)
+    assert "raw samples" in " ".join(table.attrs["notes"])
+
+
+def test_a_gzipped_log(tmp_path):
+    (tmp_path / "p1.asc.gz").write_bytes(gzip.compress(fix(10, 7).replace("|", "\t").encode()))
+    assert cells(read_fixations(tmp_path), "subject", "x") == [["p1", 7]]

@@ -1,0 +1,47 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from napari_saliency import SaliencyError
+from napari_saliency.core.progress import silent
+from napari_saliency.io.tables import parse
+from napari_saliency.io.tables.find import find_table
+from napari_saliency.io.tables.table import Columns
+from napari_saliency.io.tables.text import decode_text
+
+COLUMNS = Columns(texts=[0], small=[1])
+
+
+def read(text):
+    table, _ = find_table({"": text.encode()}, lambda cells: "x" in cells or None)
+    cells = table.read(COLUMNS, silent)
+    return cells[0].tolist(), table.numbers(cells, COLUMNS)[1].values.tolist()
+
+
+@settings(deadline=None, derandomize=True)
+@given(
+    st.lists(st.sampled_from(["café", "µs", "€", "½", "Größe", "–", "abc"]), min_size=1),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"]),
+)
+def test_text_in_any_usual_encoding(names, encoding):
+    text = "name,x,y\r\n" + "".join(f"{name},10.5,2\r\n" for name in names)
+    assert decode_text(text.encode(encoding)) == text
+
+
+def test_names_that_look_like_numbers_stay_as_written():
+    assert read("name,x\n007,1\n1.50,2\n")[0] == ["007", "1.50"]
+
+
+@pytest.mark.parametrize("name", ["plain", "a, b", "two\nlines"])
+def test_a_table_in_many_blocks_is_the_same_table(monkeypatch, name):
+    monkeypatch.setattr(parse, "_LARGEST_BLOCK", 200)
+    table = pd.DataFrame({"name": [f"{name} {i % 7}" for i in range(99)], "x": np.arange(99) / 2})
+    assert read(table.to_csv(index=False)) == (table["name"].tolist(), table["x"].tolist())
+
+
+@pytest.mark.parametrize("header", ["name,x", "name,x,unread"])
+def test_a_cell_too_many_is_noticed_far_down(header):
+    with pytest.raises(SaliencyError, match="Line 502 has more cells"):
+        read(f"{header}\n" + "a,1\n" * 500 + "a,1" + ",5" * header.count(",") + "\n")
