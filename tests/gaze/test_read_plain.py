@@ -34,6 +34,7 @@ MESSY = {
     "thousands points": GERMAN.replace("1234", "1.234").replace("1116", "1.116"),
     "thousands commas": CLEAN.replace("1234.5", '"1,234.5"').replace("1116", '"1,116"'),
     "thousands spaces": GERMAN.replace("1234", "1\u202f234"),
+    "full-width digits": CLEAN.replace("272.7", "２７２．７"),
     "minus sign": CLEAN.replace("-", "−"),
     "decomposed accent": CLEAN.replace("é", "e\u0301"),
     "windows": CLEAN.replace("\n", "\r\n"),

@@ -276,7 +276,7 @@ def test_pupil_core_counts_upward(write, columns):
 
 
 def test_pupil_players_surfaces_are_preferred_and_name_the_images(write, tmp_path):
-    surface = "fixation_id,start_timestamp,duration,norm_pos_x,norm_pos_y,on_surf\n1,9.5,200,0.5,0.5,True\n"
+    surface = "fixation_id,duration,norm_pos_x,norm_pos_y,on_surf\n1,200,0.5,0.5,True\n"
     for who in ("ann", "bob"):
         export = f"data/{who}/000/exports/000"
         write(PUPIL_CORE, f"{export}/fixations.csv")

@@ -52,10 +52,16 @@ def test_numbers_that_could_name_images_are_asked_about(write):
         (["ann/cat.csv", "ann/dog.csv", "bob/cat.csv"], {"ann", "bob"}),
     ],
 )
-def test_a_folder_with_a_table_for_each_image(write, tmp_path, names, subjects):
+@pytest.mark.parametrize("way", ["with images", "by name", "images later"])
+def test_a_folder_with_a_table_for_each_image(write, tmp_path, names, subjects, way):
     for name in names:
         write(LOOKS, f"data/{name}")
-    table = read_fixations(tmp_path / "data", CAT)
+    folder = tmp_path / "data"
+    table = read_fixations(
+        read_fixations(folder) if way == "images later" else folder,
+        None if way == "by name" else CAT,
+        image="cat" if way == "by name" else None,
+    )
     assert set(table["subject"]) == subjects
     assert len(table) == 2 * sum("cat" in name for name in names)
 
@@ -99,10 +105,11 @@ def test_subfolders_name_observers_or_conditions(write, tmp_path, names, subject
 def test_companions_are_skipped_and_listed(write):
     companions = {
         "README.txt": "Columns:\nx y\n",
-        "Data_Summary_export_02-20-26.csv": "Gazepoint Analysis,v7\nAOI Summary\nMedia ID,Viewers\n",
+        "Data_Summary_export_02-20-26.csv": "Gazepoint Analysis,v7\nAOI Summary\nMedia ID\n",
         "aoi_fixations.csv": "aoi id,section id,recording id,fixation id,fixation duration [ms]\n",
         "regions.csv": "name,x,y,width,height\nlogo,1,2,3,4\n",
         "empty.txt": "",
+        "tidy.csv": "image,subject,x,y,model,saliency,z_score\n,ann,200,300,fast,1,0\n",
     }
     for name, text in companions.items():
         write(text, f"data/{name}")
@@ -158,3 +165,11 @@ def test_a_preview_shows_what_was_guessed(write):
 def test_an_image_is_known_by_its_key_and_by_its_file(write, picture, name):
     images = {"first": picture("cat.png", (600, 800))}
     assert load_dataset(images, write(f"image,x,y\n{name},200,300\n")).names == ["first"]
+
+
+def test_numbered_files_beside_a_numbered_image_are_asked_about(write):
+    write(LOOKS, "data/1.csv")
+    folder = write(LOOKS, "data/2.csv").parent
+    images = {"1.png": IMAGES["cat.png"]}
+    assert question(folder, images).option == "image"
+    assert read_fixations(folder, images, image="1.png")["subject"].nunique() == 2

@@ -152,12 +152,14 @@ def test_a_dataframe_is_read_as_its_file_is(tmp_path, frame):
 
 
 def test_a_dataframe_is_not_changed_and_keeps_its_types():
-    frame = pd.DataFrame({"x": [300, 400], "y": 300, "level": pd.Categorical(["low", "high"])})
+    frame = pd.DataFrame(
+        {"x": [300, 400], "y": 300, "fixation": [1, 2], "level": pd.Categorical(["low", "high"])}
+    )
     frame = frame.assign(duration=pd.to_timedelta([0.2, 0.3], "s"), subject=7).set_index("subject")
     before = frame.copy()
     table = read_fixations(frame)
     assert table[["subject", "duration_ms"]].values.tolist() == [["7", 200], ["7", 300]]
-    assert table["level"].dtype == frame["level"].dtype
+    assert table.dtypes[["fixation", "level"]].tolist() == [int, frame["level"].dtype]
     table.loc[0, "x"] = 0
     pd.testing.assert_frame_equal(frame, before)
 

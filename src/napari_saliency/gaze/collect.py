@@ -20,7 +20,13 @@ from napari_saliency.gaze.recording import VARIABLE, Recording, Tally
 from napari_saliency.gaze.screen import Coordinates
 from napari_saliency.gaze.settings import Settings
 from napari_saliency.gaze.sources import Source, describe_files
-from napari_saliency.io.tables.cells import as_texts, distinct_texts, same_text, to_strings
+from napari_saliency.io.tables.cells import (
+    as_texts,
+    distinct_texts,
+    map_texts,
+    same_text,
+    to_strings,
+)
 
 _TEXTS = ("image", "subject", "trial")
 
@@ -55,13 +61,46 @@ def collect(
                     tally.remarks.append(f"The column {heading!r} names the images.")
                     settings = replace(settings, columns={**settings.columns, "image": heading})
                     return collect(sources, known, sized, settings, tally, progress)
-                if files and settings.image is None and not recording.surface:
-                    by_image = by_image or describe_files(files, known)
+                if files and not recording.surface:
+                    by_image = by_image or _by_image(files, known, settings)
                     described = by_image[at]
+                elif isinstance(source, pd.DataFrame) and len(source.attrs.get("files", ())) > 1:
+                    _images_from_subjects(recording, known, settings)
             _complete(recording, described, source, settings)
             recording.rows = to_fixations(recording, settings, own, report)
         parts.append((recording, own))
     return _join(parts, files, known, tally)
+
+
+def _by_image(files: Sequence[Path], known: Sequence[str], settings: Settings) -> list[Source]:
+    """Describe files whose rows name no image, but whose paths may."""
+    described = describe_files(files, known)
+    matched = match_names({source.image for source in described}, known)
+    # Numbered files may as well be the observers of the one image that has such a number.
+    if matched and all(map(str.isdecimal, matched)) and len(files) > 1:
+        if settings.image is not None:
+            return describe_files(files, [])
+        if len(known) == 1:
+            raise OpenQuestion(
+                "The files are numbered as the image is. If each is an observer of it, say which "
+                "image it was. If each is an image, give only its own file.",
+                "image",
+                known,
+            )
+    return described
+
+
+def _images_from_subjects(recording: Recording, known: Sequence[str], settings: Settings) -> None:
+    """Mend a table that was read without its images, whose files' names became its observers."""
+    rows = recording.rows
+    names = distinct_texts(rows["subject"]) if "subject" in rows else []
+    described = _by_image([Path(f"{name}.csv") for name in names], known, settings) if names else []
+    if any(source.image for source in described):
+        sources = dict(zip(names, described, strict=True)) | {"": Source(Path(), "")}
+        rows["image"] = map_texts(rows["subject"], lambda name: sources[name].image)
+        rows["subject"] = map_texts(rows["subject"], lambda name: sources[name].subject)
+        if VARIABLE + "source" in rows and not _has(recording, "subject"):
+            rows["subject"] = as_texts(rows.pop(VARIABLE + "source"))
 
 
 @contextmanager

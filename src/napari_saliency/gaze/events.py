@@ -83,7 +83,7 @@ def _merge_repeats(rows: pd.DataFrame, tally: Tally) -> pd.DataFrame:
     merged = _one_row_each(rows, firsts, lasts)
     if "time" in rows:
         times = rows["time"].to_numpy()
-        merged["start"] = merged.get("start", times[firsts])
+        merged["start"] = merged.get("start", np.fmin.reduceat(times, firsts))
         if "duration" not in rows and (lasts > firsts).any():
             interval = np.median(np.diff(times)[firsts[lasts > firsts]])
             merged["duration"] = times[lasts] - times[firsts] + interval

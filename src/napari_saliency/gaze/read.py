@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -32,10 +33,11 @@ from napari_saliency.gaze.screen import Placement
 from napari_saliency.gaze.settings import Settings
 from napari_saliency.gaze.sources import find_files
 from napari_saliency.gaze.stimulus import Stimulus
-from napari_saliency.gaze.trials import number_trials
+from napari_saliency.gaze.trials import number_trials, variables
 from napari_saliency.io.tables.cells import distinct_texts, is_text, same_text, to_strings
+from napari_saliency.io.tables.table import infer_type
 
-Fixations = PathLike | Iterable[PathLike] | pd.DataFrame
+Fixations: TypeAlias = PathLike | Iterable[PathLike] | pd.DataFrame
 """A file, several files of one kind, a folder of them, or a table."""
 
 
@@ -206,8 +208,11 @@ def _read(
         recording.illustrate(question)
         raise
     if not is_frame:  # A DataFrame's variables keep their types.
-        texts = [name for name in table if is_text(table[name])]
-        table = table.assign(**{name: to_strings(table[name]) for name in texts})
+        for name in variables(table):
+            if is_text(table[name]):
+                table[name] = to_strings(table[name])
+            elif table[name].dtype.kind == "f":  # Its gaps may have left with the dropped rows.
+                table[name] = infer_type(table[name])
     earlier = path.attrs.get("files", []) if isinstance(path, pd.DataFrame) else []
     read: list[Path] = [*files, *recording.sidecars]
     table.attrs["files"] = list(dict.fromkeys([*earlier, *map(str, read)]))

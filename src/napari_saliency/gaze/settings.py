@@ -50,6 +50,8 @@ class Settings:
         for name, choices in CHOICES.items():
             if (value := getattr(self, name)) is not None and value not in choices:
                 raise SaliencyError(f"{name} must be one of {listing(choices, 9)}, not {value!r}.")
+        if isinstance(self.screen_cm, list | tuple) and len(self.screen_cm) == 2:
+            self.screen_cm = self.screen_cm[0]  # Pixels are square, so the height adds nothing.
         for name in ("screen_cm", "distance_cm", "pixels_per_degree", "sampling_rate"):
             if (value := getattr(self, name)) is not None:
                 check_positive(name, value)

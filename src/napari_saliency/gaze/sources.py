@@ -12,7 +12,6 @@ from napari_saliency.core.files import PathLike
 from napari_saliency.core.names import counted, listing
 from napari_saliency.core.progress import Progress
 from napari_saliency.gaze.names import match_names
-from napari_saliency.gaze.questions import OpenQuestion
 from napari_saliency.gaze.readers import bids, gazepoint, pupil
 from napari_saliency.gaze.readers.dispatch import peek
 from napari_saliency.gaze.readers.formats import Format
@@ -164,7 +163,9 @@ def _format_of(file: Path, settings: Settings) -> Format | None:
     header, headings = found
     are_boxes = all(find_columns(headings, side) for side in ("width | w", "height | h"))
     telling = {"duration", "subject", "time", "start"} & header.positions.keys()
-    return None if header.format.is_plain and are_boxes and not telling else header.format
+    are_results = {"model", "saliency", "z_score"} <= set(headings)  # Of saliency_at_fixations.
+    is_other = header.format.is_plain and (are_results or (are_boxes and not telling))
+    return None if is_other else header.format
 
 
 def _choose(formats: dict[Path, Format | None]) -> list[Path]:
@@ -182,19 +183,11 @@ def _take_images(parts: list[list[str]], images: Sequence[str]) -> list[str]:
     pieces = [_pieces(own) for own in parts]
     matched = match_names({piece for own in pieces for piece, _, _ in own}, images)
     hits = [next((piece for piece in own if piece[0] in matched), None) for own in pieces]
-    # Numbered files are as likely to be observers as to be the one image with such a number.
-    if not any(hits) or (len(images) == 1 and all(hit[0].isdecimal() for hit in hits if hit)):
-        if any(hits) and len(parts) > 1:
-            raise OpenQuestion(
-                "The files are numbered as the image is. If each is an observer of it, say which "
-                "image it was. If each is an image, give only its own file.",
-                "image",
-                images,
-            )
+    if not any(hits):
         return [""] * len(parts)
     names = []
     for own, hit in zip(parts, hits, strict=True):
-        name, at, rest = hit or ("/".join(own), len(own) - 1, own[-1])
+        name, at, rest = hit or ("/".join(own), len(own) - 1, "")
         own[at : at + 1] = [rest] if rest or len(own) == 1 else []
         names.append(name)
     return names

@@ -167,8 +167,9 @@ def number_trials(rows: pd.DataFrame) -> pd.DataFrame:
     trials = rows[[role for role in TRIAL_KEY if role in rows]].take(firsts)
     if "trial" in trials and (trials["trial"] != "").any():
         labels = trials["trial"].cat.remove_unused_categories()
-        if labels.cat.categories.str.fullmatch(r"-?\d{1,15}(\.0)?").all():
-            numbers = labels.cat.categories.astype(float).to_numpy(np.int64)[labels.cat.codes]
+        names = labels.cat.categories.str.replace("^$", "0", regex=True)  # Outside any trial.
+        if names.str.fullmatch(r"-?\d{1,15}(\.0)?").all():
+            numbers = names.astype(float).to_numpy(np.int64)[labels.cat.codes]
             if not trials.assign(trial=numbers).duplicated().any():
                 return rows.assign(trial=numbers[viewings])
         rows = rows.assign(**{VARIABLE + "trial_label": rows["trial"]})

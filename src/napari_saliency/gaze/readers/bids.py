@@ -135,7 +135,7 @@ def _read_columns(table: Table, numbers: list[str], progress: Progress) -> pd.Da
     parsed = {at: values for at, (values, _) in table.numbers(cells, columns).items()}
     return pd.DataFrame(
         {
-            name: parsed[at] if at in parsed else table.variable(cells[at])
+            name: parsed[at] if at in parsed else table.variable(cells, at)
             for at, name in enumerate(table.headings)
         },
         cells.index,

@@ -93,7 +93,7 @@ def is_asc(head: bytes) -> bool:
 
 def read_asc(log: bytes, settings: Settings, tally: Tally, progress: Progress) -> Recording:
     """Return the tracker's own fixations, or else the samples, with their trials' facts."""
-    log = b"\n" + log
+    log = b"\n" + log.replace("\xa0".encode(), b" ")
     if _HEAD_REFERENCED.search(log):
         raise SaliencyError("The positions are head-referenced. Convert with gaze positions.")
     trials = _read_trials(log, progress)
@@ -146,7 +146,8 @@ def _read_trials(log: bytes, progress: Progress) -> list[_Trial]:
     variables_lead = not has_ids and any(
         event.position < first_trial and _VARIABLE.match(event.text) for event in events
     )
-    trials, size = [_Trial(0)], {}
+    trials = [_Trial(0)]
+    size: Facts = {}
     closed, pending = True, _Trial(0)  # What is announced between trials is for the next one.
     for number, (position, time, text) in enumerate(tracked(events, progress, "Reading trials")):
         trial = trials[-1]
@@ -174,10 +175,10 @@ def _read_trials(log: bytes, progress: Progress) -> list[_Trial]:
         elif (found := _IMAGE.match(text)) or _CLEAR.match(text):
             if found and not has_ids and not closed:
                 closed = _precedes_start(log, events, number)
-            for_next = closed and (first_trial < len(log)) and (found or pending.screens)
+            for_next = closed and first_trial < len(log) and bool(found or pending.screens)
             (pending if for_next else trial).show(time, _place(found) if found else {})
         elif found := _VARIABLE.match(text):
-            for_next = closed and first_trial < len(log) and (variables_lead or pending.screens)
+            for_next = closed and first_trial < len(log) and bool(variables_lead or pending.screens)
             (pending if for_next else trial).variables[found[1]] = found[2].strip()
         if text.startswith("START\t"):
             trial.eyes = [eye for eye in ("LEFT", "RIGHT") if eye in text]

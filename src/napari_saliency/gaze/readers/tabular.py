@@ -130,7 +130,7 @@ def _read_stream(
         if role in SMALL_NUMBERS | LARGE_NUMBERS:
             rows[role] = numbers[at].values
             units[role] = numbers[at].unit or split_unit(table.headings[at])[1]
-    own = {VARIABLE + name: table.variable(cells[at]) for name, at in variables.items()}
+    own = {VARIABLE + name: table.variable(cells, at) for name, at in variables.items()}
     return pd.concat([rows, pd.DataFrame(own, rows.index, copy=False)], axis=1), units
 
 

@@ -43,6 +43,8 @@ def to_milliseconds(
     if "duration" not in rows and "end" in rows:
         usual = settings.duration_unit or usual
     for role in clocks:
+        if (endless := np.isinf(rows[role])).any():
+            rows[role] = rows[role].mask(endless)
         unit = settings.time_unit or stated.get(role) or usual
         if role in ("time", "start") and unit is None:
             unit = usual = _clock_unit(rows, role, recording, tally)

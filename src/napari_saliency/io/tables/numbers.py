@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -109,7 +110,7 @@ def _split_cell(cell: str) -> tuple[str, str]:
 
 
 def _parse(cell: str, decimal: str | None, is_small: bool) -> float:
-    text = _SPACED_THOUSANDS.sub("", cell.translate(_PADDING).strip())
+    text = _SPACED_THOUSANDS.sub("", normalize("NFKC", cell).translate(_PADDING).strip())
     if text.startswith("#") or not re.search(r"\d", text):
         return np.nan
     if text.startswith("(") and text.endswith(")"):  # As accountants' formats show a negative.

@@ -80,9 +80,9 @@ class Table(ABC):
             for at in wanted
         }
 
-    def variable(self, column: pd.Series) -> pd.Series:
-        """Return a column of unknown meaning as whole numbers, floats, booleans or categories."""
-        return column
+    @abstractmethod
+    def variable(self, cells: pd.DataFrame, at: int) -> pd.Series:
+        """Return a column of unknown meaning, in the type that suits it."""
 
     def _usual_decimal(self, cells: list[str]) -> str | None:
         return None if any("," in cell for cell in cells) else "."
@@ -102,7 +102,7 @@ class FrameTable(Table):
         return self._frame.head(_PREVIEW_ROWS)
 
     def read(self, columns: Columns, progress: Progress) -> pd.DataFrame:
-        """Return the columns; those of unknown meaning keep their types."""
+        """Return the columns."""
         frame = self._frame.set_axis(pd.RangeIndex(1, len(self._frame) + 1))
         cells = {at: frame.iloc[:, at] for kind in columns for at in kind}
         for at in (*columns.small, *columns.large):
@@ -115,6 +115,10 @@ class FrameTable(Table):
                 cells[at] = as_texts(cells[at])
         cells |= {at: as_texts(cells[at]) for at in columns.texts}
         return pd.DataFrame(cells, copy=False)
+
+    def variable(self, cells: pd.DataFrame, at: int) -> pd.Series:
+        """Return a column as the DataFrame has it."""
+        return self._frame.iloc[cells.index - 1, at].set_axis(cells.index)
 
 
 class TextTable(Table):
@@ -160,9 +164,9 @@ class TextTable(Table):
             )
         return super().numbers(cells, columns)
 
-    def variable(self, column: pd.Series) -> pd.Series:
-        """Return a column of unknown meaning as whole numbers, floats, booleans or categories."""
-        return infer_type(column, self.decimal)
+    def variable(self, cells: pd.DataFrame, at: int) -> pd.Series:
+        """Return a column as whole numbers, floats, booleans or categories."""
+        return infer_type(cells[at], self.decimal)
 
     def _usual_decimal(self, cells: list[str]) -> str | None:
         return super()._usual_decimal(cells) if self._delimiter == "," else None
