@@ -26,6 +26,13 @@ def test_a_last_axis_of_one_is_no_axis(tmp_path, rgb, options):
     assert ns.saliency_map(tmp_path / "a.tif", "center").shape == (48, 64)
 
 
+def test_four_stains_that_tifffile_stores_as_narrow_pages_are_one_picture(tmp_path, rgb):
+    tifffile.imwrite(
+        tmp_path / "a.tif", np.dstack([rgb, 0 * rgb[..., 0]]), photometric="minisblack"
+    )
+    np.testing.assert_array_equal(ns.read_image(tmp_path / "a.tif"), rgb)
+
+
 def test_miniswhite_inverts_grey_and_not_alpha(tmp_path, rgb):
     grey, alpha = rgb[..., 0], rgb[..., 1]
     stored = np.dstack([255 - grey, alpha])
@@ -56,6 +63,8 @@ def test_sideways_cmyk_is_upright_rgb(tmp_path, rgb, compression, scale):
         extratags=[(274, "H", 1, 6)],
     )
     np.testing.assert_array_equal(ns.read_image(tmp_path / "a.tif"), np.rot90(rgb, -1))
+    with Image.open(tmp_path / "a.tif") as picture:
+        np.testing.assert_array_equal(ns.read_image(picture), np.rot90(rgb, -1))
 
 
 def test_scenes_of_different_sizes_are_asked_about(path, tmp_path, photo):

@@ -3,6 +3,7 @@
 import dask.array as da
 import numpy as np
 import pytest
+from PIL import Image, ImageDraw
 from skimage import data
 
 import napari_saliency as ns
@@ -28,6 +29,14 @@ def test_levels_follow_the_picture(picture, dtype, white, top, place):
     burnt = fitting.copy()
     fitting[place], burnt[place] = fitting.max(), top
     maps = [ns.saliency_map(image).ravel() for image in (fitting, burnt)]
+    assert np.corrcoef(maps)[0, 1] > 0.95
+
+
+def test_a_time_stamp_with_smoothed_letters_is_an_annotation_too():
+    stamp, cells = Image.new("L", (512, 512)), data.cell()[:512, :512] * 16.0
+    ImageDraw.Draw(stamp).text((10, 10), "t = 00:15:30", fill=255, font_size=22)
+    cover = np.asarray(stamp) / 255
+    maps = [ns.saliency_map(cells + (top - cells) * cover).ravel() for top in (4080, 65535)]
     assert np.corrcoef(maps)[0, 1] > 0.95
 
 

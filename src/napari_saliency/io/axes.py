@@ -8,7 +8,8 @@ ChannelAxis = int | Literal["auto"] | None
 """The colour axis; ``None`` for grey data; ``"auto"`` to tell it from the shape."""
 
 _COLOUR_SIZES = (1, 3, 4)
-_NARROWEST_PICTURE = 16
+NARROWEST_PICTURE = 16
+"""Pixels. A shorter last axis is more likely channels than columns."""
 
 
 def find_channel_axis(shape: tuple[int, ...], channel_axis: ChannelAxis = "auto") -> int | None:
@@ -42,7 +43,7 @@ def _infer(shape: tuple[int, ...]) -> int | None:
         return None
     if shape[-1] in _COLOUR_SIZES:
         return len(shape) - 1
-    if shape[-1] < _NARROWEST_PICTURE <= min(shape[-3:-1]):
+    if shape[-1] < NARROWEST_PICTURE <= min(shape[-3:-1]):
         raise SaliencyError(
             f"The shape {shape} is ambiguous: its last axis may be {shape[-1]} channels, or the "
             "width of very narrow frames. Give channel_axis=-1 for channels, or "

@@ -94,12 +94,12 @@ def _what_it_is(path: Path) -> str:
     """Name a file that no decoder took: by its name, or else by its first bytes."""
     if cause := unsupported(path):
         return cause
+    if path.suffix and path.suffix.lower() not in IMAGE_SUFFIXES:
+        return f"{path.suffix} files are not read. Save it as PNG or TIFF."
     import puremagic
 
     with suppress(puremagic.PureError, ValueError, IndexError), path.open("rb") as file:
         kind = puremagic.magic_stream(file)[0]
         if kind.extension not in IMAGE_SUFFIXES:
             return _UNSUPPORTED.get(kind.extension) or f"it is no picture but: {kind.name}."
-    if path.suffix.lower() in IMAGE_SUFFIXES:
-        return "it is damaged, or in no known image format."
-    return f"files that end in {path.suffix or 'nothing'} are in no known image format."
+    return "it is damaged, or in no known image format."

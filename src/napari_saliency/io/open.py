@@ -90,8 +90,7 @@ def open_image(
     elif is_layers(image):
         stack = open_layers(image, channel_axis)[0]
     elif isinstance(image, Image.Image):
-        stack = replace(Stack.of(pillow_pixels(image)), file=_file_of(image))
-        stack = stack.seen(Viewing(pixel_aspect=_tiff_aspect(image)))
+        stack = _open_pillow_image(image)
     else:
         pixels = list(map(_as_frame, image)) if type(image) in (list, tuple) else image
         stack = replace(Stack.of(pixels, channel_axis), file=_file_of(image))
@@ -154,10 +153,15 @@ def _as_frame(item: Any) -> Any:
     return pillow_pixels(item) if isinstance(item, Image.Image) else item
 
 
-def _tiff_aspect(picture: Image.Image) -> float:
-    """Return the pixel aspect of the TIFF that a Pillow image was opened from, or else 1."""
+def _open_pillow_image(picture: Any) -> Stack:
     file = _file_of(picture)
-    return read_header(file).pixel_aspect if picture.format == "TIFF" and file else 1.0
+    if picture.format != "TIFF" or file is None:
+        return replace(Stack.of(pillow_pixels(picture)), file=file)
+    if picture.tile and picture.n_frames == 1:
+        # Pillow has yet to decode it, and would scramble an uncompressed one that lies sideways.
+        return open_image(file)
+    viewing = Viewing(pixel_aspect=read_header(file).pixel_aspect)
+    return replace(Stack.of(pillow_pixels(picture)), file=file, viewing=viewing)
 
 
 def _file_of(image: Any) -> Path | None:

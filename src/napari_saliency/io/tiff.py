@@ -13,6 +13,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.limits import MAX_PIXELS, check_limit
 from napari_saliency.core.types import Array
+from napari_saliency.io.axes import NARROWEST_PICTURE
 from napari_saliency.io.blocks import RawArray
 from napari_saliency.io.header import ORIENTATION_TAG, UPRIGHT, Header, Orientation
 from napari_saliency.io.metadata import choose_scene, pixel_aspect
@@ -54,12 +55,20 @@ def open_tiff(path: Path, scene: int | None) -> Stack | None:
                 pixels, axes = np.stack([pixels, *(p.asarray() for p in parts[1:])]), "i" + axes
             pixels, axes = _as_colours(pixels, axes, page)
             levels = [header.orientation.upright(pixels, axes.index("y"), axes.index("x"))]
-    if levels[0].shape[-1] == 1 and axes[-3:] == "qyx" and levels[0].ndim == 3:
-        axes = "yxs"  # tifffile stores (H, W, 1) as H pictures that are one pixel wide.
-    elif axes[-3:-1] == "yx" and levels[0].shape[-1] == 1:
-        axes = axes[:-1] + "s"
+    if "s" not in axes and _ends_in_samples(levels[0].shape, axes):
+        axes = axes[:-3] + "yxs"
     stack = Stack.with_axes(levels, axes, has_alpha=alpha is not None)
     return replace(stack, viewing=Viewing(pixel_aspect=header.pixel_aspect))
+
+
+def _ends_in_samples(shape: tuple[int, ...], axes: str) -> bool:
+    """Say whether a last axis holds channels, although the file does not call it so.
+
+    Told that ``(H, W, 4)`` is grey, tifffile stores H pages that are 4 pixels wide.
+    """
+    if axes[-3:] not in ("qyx", "iyx", "yxq"):
+        return False
+    return shape[-1] == 1 or shape[-1] < NARROWEST_PICTURE <= min(shape[-3:-1])
 
 
 def companions(path: Path) -> list[Path]:

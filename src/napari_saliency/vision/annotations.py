@@ -1,7 +1,7 @@
 """Scale bars, labels and time stamps that were burnt into a picture, far above its own values.
 
 They would set white, and so turn the picture itself black. Unlike anything that was imaged,
-they have one exact value, with next to nothing between it and the picture.
+they have one exact value, with nothing between it and the picture but their own smoothed edge.
 """
 
 from collections.abc import Callable, Iterable
@@ -30,6 +30,12 @@ _LEAST_CORRELATION = 0.1
 _HEADROOM = 1.25
 """They stay this much brighter than the median, and so in sight on an evenly lit ground."""
 
+_FEWEST_PIXELS = 16
+"""About one small letter. Fewer are hot pixels, or the peak of something real."""
+
+_EDGE_PIXELS = 2
+"""How far the anti-aliasing of a letter reaches."""
+
 _SAMPLED_PIXELS = 2**16
 
 
@@ -47,31 +53,46 @@ def annotation_ceiling(
 
     The annotation then has the picture's own brightest value, and so stays in sight.
     """
-    step = shape[0] * shape[1] // _SAMPLED_PIXELS | 1
-    peaks, samples = [], []
-    for _, block in blocks():
-        pixels = block.reshape(-1, block.shape[2])
-        peaks.append(measure_levels(block))
-        samples.append(np.stack([pixels[:-1:step].ravel(), pixels[1::step].ravel()]))
-    black, top = measure_levels(np.array(peaks))
-    neighbours = np.hstack(samples, dtype=float)
-    neighbours = neighbours[:, (neighbours < top).all(axis=0) & (neighbours >= black).all(axis=0)]
-    if len(np.unique(neighbours[0])) < _FEWEST_LEVELS:
-        return None
-    median, bright = np.quantile(neighbours[0], [0.5, 1 - GLARE]) - black
-    if top - black < _GAP_AT_MARGIN * bright or np.corrcoef(neighbours)[0, 1] < _LEAST_CORRELATION:
+    peaks = np.array([_peak(block) for _, block in blocks()])
+    black, top = measure_levels(peaks[:, :2])
+    marked = peaks[peaks[:, 1] == top, 2].sum()
+    if marked < _FEWEST_PIXELS:
         return None
 
-    marked = central = between = 0
-    ceiling = black + _HEADROOM * median
+    step, samples, central = shape[0] * shape[1] // _SAMPLED_PIXELS | 1, [], 0
     for window, block in blocks():
-        in_picture, at_top = block <= black + 2 * bright, block == top
-        ceiling = max(ceiling, float(block.max(initial=block.dtype.type(0), where=in_picture)))
-        marked += int(at_top.sum())
-        central += int(at_top[_middle(window, shape)].sum())
-        between += int(np.sum(~in_picture & (block < top)))
+        rest = _without(top, block).reshape(-1, block.shape[2])
+        samples.append(np.stack([rest[:-1:step].ravel(), rest[1::step].ravel()]))
+        central += int(np.sum(block[_middle(window, shape)] == top))
+    neighbours = np.hstack(samples) - black
+    neighbours = neighbours[:, np.isfinite(neighbours).all(axis=0)]
+    if len(np.unique(neighbours[0])) < _FEWEST_LEVELS:
+        return None
+    median, bright = np.quantile(neighbours[0], [0.5, 1 - GLARE])
     gap = _GAP_IN_MIDDLE if central > _LARGEST_SHARE * marked else _GAP_AT_MARGIN
-    return ceiling if marked > between and top - black >= gap * bright else None
+    if top - black < gap * bright or np.corrcoef(neighbours)[0, 1] < _LEAST_CORRELATION:
+        return None
+
+    ceiling, between = _HEADROOM * median, 0
+    for _, block in blocks():
+        rest = _without(top, block) - black
+        ceiling = max(ceiling, rest.max(initial=0, where=rest <= 2 * bright))
+        between += int(np.sum(rest > 2 * bright))
+    return float(black + ceiling) if between < marked else None
+
+
+def _peak(block: Array) -> tuple[float, float, int]:
+    """Return a block's black, its highest value, and how often that occurs."""
+    black, top = measure_levels(block)
+    return black, top, int(np.count_nonzero(block == top))
+
+
+def _without(top: float, block: Array) -> Array:
+    """Return a block with NaN at and around the pixels that have the value ``top``."""
+    from scipy.ndimage import maximum_filter
+
+    near = maximum_filter((block == top).any(axis=2), 2 * _EDGE_PIXELS + 1)
+    return np.where(near[..., None], np.float32(np.nan), block)
 
 
 def _middle(window: Window, shape: Shape) -> tuple[slice, ...]:
