@@ -9,22 +9,13 @@ import numpy as np
 import pandas as pd
 
 import napari_saliency as ns
-from benchmarks.harness import DEFAULT_DATA, DOCS, fine_grained, markdown_table, write_section
+from benchmarks.harness import DEFAULT_DATA, fine_grained, markdown_table, write_section
 from napari_saliency.gaze.stimulus import Stimulus
-from napari_saliency.study.metrics import PAPER_AUC
 from napari_saliency.vision.resample import resize
 from napari_saliency.vision.smoothing import blur
-from training.build_models import PIXELS_PER_DEGREE, train_on_mit1003
+from training.build_models import PIXELS_PER_DEGREE
 
 METRICS = ["AUC", "sAUC", "NSS", "CC", "SIM", "KL", "IG"]
-PAPER = {
-    "Intensity": 0.6687,
-    "RG": 0.7162,
-    "BY": 0.7003,
-    "All three (buzatu)": 0.7653,
-    "Itti and Koch": 0.6112,
-    "Torralba": 0.7095,
-}
 
 
 def spectral_residual(bgr: np.ndarray) -> np.ndarray:
@@ -76,24 +67,6 @@ def models(data: Path) -> None:
     write_section("accuracy.md", "models", table(pd.concat(parts), "Data"))
 
 
-def paper(data: Path) -> None:
-    """Redo Buzatu's Table 1 and Figure 5."""
-    folder = data / "mit1003"
-    channels = [train_on_mit1003(folder, f"buzatu-{name}") for name in ("i", "rg", "by")]
-    labels = [*PAPER, "Centre"]
-    contenders = dict(zip(labels, [*channels, "buzatu", "itti", "torralba", "center"], strict=True))
-    result = ns.evaluate(
-        contenders,
-        folder,
-        test_images=folder / "test_images.txt",
-        pixels_per_degree=PIXELS_PER_DEGREE,
-    )
-    cells = result.table()[[PAPER_AUC, "AUC", "sAUC"]]
-    cells.insert(0, "The paper", [f"{PAPER[name]:.4f}" if name in PAPER else "" for name in labels])
-    write_section("buzatu.md", "table-1", table(cells))
-    result.save_roc(DOCS / "images" / "buzatu-roc.png")
-
-
 def webpages(data: Path) -> None:
     """Compare shipped models with ones retrained on web pages, in five folds of pages."""
     pages, rows = ns.load_dataset(data / "webpages"), {}
@@ -119,7 +92,7 @@ def webpages(data: Path) -> None:
 
 def main() -> None:
     """Write the tables named on the command line, or all."""
-    jobs = {job.__name__: job for job in (models, paper, webpages)}
+    jobs = {job.__name__: job for job in (models, webpages)}
     parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy", description=__doc__)
     parser.add_argument("tables", nargs="*", default=jobs, help=f"any of {', '.join(jobs)}")
     parser.add_argument("--data", type=Path, default=DEFAULT_DATA, help="folder of the data sets")

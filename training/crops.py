@@ -34,18 +34,21 @@ class Crops:
         """Draw numbers on the device."""
         return low + (high - low) * torch.rand(*shape, device=self.images.device)
 
-    def draw(self, count: int, wildness: float) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    def draw(
+        self, count: int, augmentation: float
+    ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
         """Return crops, their fixation maps, and the log centre prior of the uncropped photograph.
 
+        ``augmentation`` scales the random changes of zoom, angle and colour; 1 is mild.
         The prior moves with the crop, and photographs continue by reflection, so that
         position within a crop says nothing that the network could learn.
         """
         chosen = torch.randint(len(self.images), (count,), device=self.images.device)
-        zoom = self.uniform(-0.45 * wildness, 0.2 * wildness, count, 1, 1).exp()
-        zoom = zoom * self.uniform(-0.08 * wildness, 0.08 * wildness, count, 1, 2).exp()
+        zoom = self.uniform(-0.45 * augmentation, 0.2 * augmentation, count, 1, 1).exp()
+        zoom = zoom * self.uniform(-0.08 * augmentation, 0.08 * augmentation, count, 1, 2).exp()
         zoom[..., 0] *= self.uniform(-1, 1, count, 1).sign()
         zoom[..., 1] *= CROP[0] / CROP[1]
-        angle = self.uniform(-0.1 * wildness, 0.1 * wildness, count)
+        angle = self.uniform(-0.1 * augmentation, 0.1 * augmentation, count)
         turn = torch.stack([angle.cos(), -angle.sin(), angle.sin(), angle.cos()], 1).view(-1, 2, 2)
         linear = turn * zoom / self.sides[chosen][:, :, None]
         affine = torch.cat([linear, self.uniform(-0.7, 0.7, count, 2, 1)], 2)
@@ -54,13 +57,13 @@ class Crops:
             grid = functional.affine_grid(affine, [count, 1, *shape], align_corners=False)
             return functional.grid_sample(source, grid, "bilinear", "reflection", False)
 
-        rgb = self._recolour(cut(self.images[chosen] / 255, CROP), wildness)
+        rgb = self._recolour(cut(self.images[chosen] / 255, CROP), augmentation)
         prior = self.log_prior.expand(count, -1, -1, -1)
         return rgb, cut(self.gaze[chosen], GRID), cut(prior, GRID)
 
     def collages(self, count: int) -> torch.Tensor:
         """Return scenes that no observer saw: an oval of one crop, set into another or a colour."""
-        rgb = self.draw(count, wildness=2.2)[0]
+        rgb = self.draw(count, augmentation=2.2)[0]
         y, x = (torch.linspace(0, 1, side, device=rgb.device) for side in CROP)
         centre = self.uniform(0, 1, 2, count, 1, 1, 1)
         radius = self.uniform(0.1, 0.6, 2, count, 1, 1, 1)
@@ -70,11 +73,13 @@ class Crops:
         behind = torch.where(plain, paint.clamp(0, 1), rgb.roll(1, 0))
         return behind.lerp(rgb, ((1 - distance) * 3).clamp(0, 1))
 
-    def _recolour(self, rgb: torch.Tensor, wildness: float) -> torch.Tensor:
+    def _recolour(self, rgb: torch.Tensor, augmentation: float) -> torch.Tensor:
         count = len(rgb)
 
         def factor(spread: float, channels: int = 1) -> torch.Tensor:
-            return self.uniform(-spread * wildness, spread * wildness, count, channels, 1, 1).exp()
+            return self.uniform(
+                -spread * augmentation, spread * augmentation, count, channels, 1, 1
+            ).exp()
 
         rgb = rgb.clamp(min=1e-4) ** factor(math.log(1.25)) * factor(0.07, 3)
         coloured = self.uniform(0, 1, count, 1, 1, 1) > 0.1

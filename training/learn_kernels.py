@@ -1,4 +1,4 @@
-"""Learn the kernels behind the `fast` and `deep` features. Needs the `deep` extra, and a GPU.
+"""Learn ``filters-1`` and ``read-out-1`` from scratch: 8 minutes on a GPU.
 
 First a read-out of DINOv2 is fitted to the fixations. 900 photographs are too few to teach
 a small network what a face or a word is, so the network then imitates that teacher, on
@@ -15,22 +15,22 @@ from torch import nn
 from torch.nn import functional
 from tqdm import trange
 
-from napari_saliency.core.files import atomic_write
-from napari_saliency.gaze.dataset import load_dataset
 from training.crops import Crops
-from training.networks import Student, Teacher, packed, resized
+from training.kernel_files import write_kernels
+from training.networks import Student, Teacher, resized
+from training.photographs import training_photographs
 
 BATCH = 64
 STUDENT_INPUT = (192, 256)
 
 
-def surprise(log_saliency: torch.Tensor, gaze: torch.Tensor) -> torch.Tensor:
+def negative_log_likelihood(log_saliency: torch.Tensor, gaze: torch.Tensor) -> torch.Tensor:
     """Return the negative log likelihood of one fixation drawn from ``gaze``."""
     log_density = log_saliency.float().flatten(1).log_softmax(1)
     return -(log_density * gaze.flatten(1)).sum() / gaze.sum()
 
 
-def descend(
+def minimise(
     network: nn.Module, loss: Callable[[], torch.Tensor], steps: int, rate: float, decay: float
 ) -> None:
     """Minimise ``loss`` by AdamW, with a rate that rises and then falls to zero."""
@@ -52,13 +52,13 @@ def learn(crops: Crops, teacher: Teacher, student: Student, steps: int) -> None:
     half_precision = torch.autocast(crops.images.device.type, torch.bfloat16)
 
     def teacher_loss() -> torch.Tensor:
-        rgb, gaze, prior = crops.draw(BATCH, wildness=1.0)
+        rgb, gaze, prior = crops.draw(BATCH, augmentation=1.0)
         with half_precision:
             saliency, _ = teacher(rgb)
-        return surprise(resized(saliency.float(), gaze) + prior, gaze)
+        return negative_log_likelihood(resized(saliency.float(), gaze) + prior, gaze)
 
     def student_loss() -> torch.Tensor:
-        rgb = torch.cat([crops.draw(BATCH, wildness=1.0)[0], crops.collages(BATCH)])
+        rgb = torch.cat([crops.draw(BATCH, augmentation=1.0)[0], crops.collages(BATCH)])
         small = functional.interpolate(rgb, STUDENT_INPUT, mode="bilinear", antialias=True)
         with half_precision:
             with torch.no_grad():
@@ -66,10 +66,12 @@ def learn(crops: Crops, teacher: Teacher, student: Student, steps: int) -> None:
             own, imitated = student(small)
             imitated = resized(imitated, features)
         taught = resized(taught.float(), own).flatten(1).softmax(1)
-        return surprise(own, taught) + 4 * functional.mse_loss(imitated.float(), features.float())
+        return negative_log_likelihood(own, taught) + 4 * functional.mse_loss(
+            imitated.float(), features.float()
+        )
 
-    descend(teacher, teacher_loss, max(2, steps // 6), rate=1.5e-3, decay=0.3)
-    descend(student, student_loss, steps, rate=5e-3, decay=0.05)
+    minimise(teacher, teacher_loss, max(2, steps // 6), rate=1.5e-3, decay=0.3)
+    minimise(student, student_loss, steps, rate=5e-3, decay=0.05)
 
 
 def main() -> None:
@@ -83,13 +85,12 @@ def main() -> None:
     torch.manual_seed(0)
     torch.backends.cudnn.benchmark = True
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    training, _ = load_dataset(options.mit1003).partition(options.mit1003 / "test_images.txt")
+    training = training_photographs(options.mit1003)
     teacher = Teacher(options.backbone).to(device)
     student = Student().to(device, memory_format=torch.channels_last)
     learn(Crops(training, device), teacher, student, options.steps)
     for name, network, dtype in ("filters", student, np.int8), ("read-out", teacher, np.int16):
-        with atomic_write(options.out / f"{name}.npz") as file:
-            np.savez_compressed(file, **packed(network.kernels(), dtype))
+        write_kernels(name, network.kernels(), dtype, options.out)
 
 
 if __name__ == "__main__":

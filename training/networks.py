@@ -1,12 +1,11 @@
 """The two networks whose kernels ship, in the form that torch can train."""
 
-from collections.abc import Iterable
-
-import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional
 from transformers import Dinov2Model
+
+from training.kernel_files import Kernel
 
 # Each stage halves the resolution with an even kernel, then adds residual 3 x 3 layers.
 STAGES = ((4, 16, 0), (2, 32, 1), (2, 64, 3), (2, 96, 4))
@@ -14,9 +13,6 @@ STAGES = ((4, 16, 0), (2, 32, 1), (2, 64, 3), (2, 96, 4))
 
 LAYERS = (6, 8, 10)
 WIDTH = 384
-
-Kernel = tuple[torch.Tensor, torch.Tensor]
-"""Weights as torch orders them, and a bias."""
 
 
 class Teacher(nn.Module):
@@ -105,14 +101,3 @@ class Student(nn.Module):
 def resized(maps: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
     """Resize bilinearly to the grid of ``like``."""
     return functional.interpolate(maps, like.shape[2:], mode="bilinear")
-
-
-def packed(kernels: Iterable[Kernel], dtype: type[np.signedinteger]) -> dict[str, np.ndarray]:
-    """Return (rows, columns, inputs, outputs) integers with a scale per filter, and the biases."""
-    arrays = {}
-    for index, (weights, bias) in enumerate(kernels):
-        kernel = weights.permute(2, 3, 1, 0).numpy(force=True)
-        scale = np.abs(kernel).max(axis=(0, 1, 2)).clip(1e-12) / np.iinfo(dtype).max
-        arrays[f"kernel{index}"] = np.round(kernel / scale).astype(dtype)
-        arrays[f"scale{index}"], arrays[f"bias{index}"] = scale, bias.numpy(force=True)
-    return arrays

@@ -6,33 +6,34 @@ variance, solve a generalised eigenvalue problem.
 """
 
 import argparse
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
+from PIL import Image
 from scipy.linalg import eigh
 from tqdm import tqdm
 
-from napari_saliency.core.files import atomic_write
 from napari_saliency.core.progress import silent
-from napari_saliency.gaze.dataset import Dataset, load_dataset
 from napari_saliency.io.open import open_picture
-from napari_saliency.models.features.extractor import WEIGHTS
 from napari_saliency.models.features.sets import FEATURE_SETS
 from napari_saliency.vision.geometry import DEFAULT_VIEWING, fit_view
 from napari_saliency.vision.resample import resize
-from training.networks import packed
+from training.kernel_files import Kernel, write_kernels
+from training.photographs import shrunken, training_photographs
 
 SPANS = (21.75, 29.0), (29.0, 21.75)
 Draw = Callable[[tuple[int, int]], np.ndarray]
 
 
-def pictures(photographs: Dataset, random: np.random.Generator) -> Iterator[tuple[Draw, float]]:
+def pictures(
+    photographs: Sequence[Image.Image], random: np.random.Generator
+) -> Iterator[tuple[Draw, float]]:
     """Yield ways to draw a picture with no favoured place, and how many each needs."""
 
     def photograph(shape: tuple[int, int]) -> np.ndarray:
-        rgb = open_picture(photographs[random.integers(len(photographs))].image()).working(shape)
+        rgb = open_picture(photographs[random.integers(len(photographs))]).working(shape)
         endless = np.pad(rgb, ((0, shape[0]), (0, shape[1]), (0, 0)), "symmetric")
         return np.roll(endless, random.integers(endless.shape[:2]), (0, 1))[: shape[0], : shape[1]]
 
@@ -62,10 +63,10 @@ def pictures(photographs: Dataset, random: np.random.Generator) -> Iterator[tupl
 def position_directions(
     maps_of: Callable[[np.ndarray], list[np.ndarray]],
     shapes: list[tuple[int, int]],
-    photographs: Dataset,
+    photographs: Sequence[Image.Image],
     count: int,
     ranks: tuple[int, ...],
-) -> list[tuple[torch.Tensor, torch.Tensor]]:
+) -> list[Kernel]:
     """Return, for each block of maps, a kernel that finds position and one that spreads it."""
     between, total = [0.0] * len(ranks), [0.0] * len(ranks)
     for draw, share in pictures(photographs, np.random.default_rng(0)):
@@ -93,27 +94,28 @@ def position_directions(
 
 
 def main() -> None:
-    """Write the directions for both networks into the package."""
+    """Write the directions for the named networks into the package."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("mit1003", type=Path, help="with fixations.csv and test_images.txt")
-    folder = parser.parse_args().mit1003
-    photographs, _ = load_dataset(folder).partition(folder / "test_images.txt")
-    *_, filters, backbone = FEATURE_SETS["deep"].extractors
+    parser.add_argument("networks", nargs="*", default=("filters", "backbone"))
+    options = parser.parse_args()
+    photographs = shrunken(training_photographs(options.mit1003), 336)
+    extractors = {extractor.kind: extractor for extractor in FEATURE_SETS["deep"].extractors}
 
     def filter_maps(rgb: np.ndarray) -> list[np.ndarray]:
-        return filters.network_maps(rgb, DEFAULT_VIEWING.span(rgb.shape), silent)
+        return extractors["filters"].network_maps(rgb, DEFAULT_VIEWING.span(rgb.shape), silent)
 
     def backbone_maps(rgb: np.ndarray) -> list[np.ndarray]:
-        return backbone.network_maps(np.array([rgb]), silent)
+        with torch.autocast("cpu", torch.bfloat16):
+            return extractors["backbone"].network_maps([rgb], silent)
 
-    for extractor, maps_of, count, ranks in (
-        (filters, filter_maps, 1000, (2, 8, 32)),
-        (backbone, backbone_maps, 200, (96,)),
-    ):
+    # How to get the maps, from how many photographs, and how many directions each block loses.
+    jobs = {"filters": (filter_maps, 700, (2, 8, 24)), "backbone": (backbone_maps, 150, (96,))}
+    for kind in options.networks:
+        extractor, (maps_of, count, ranks) = extractors[kind], jobs[kind]
         shapes = [fit_view(span, extractor.view_pixels, extractor.multiple) for span in SPANS]
         kernels = position_directions(maps_of, shapes, photographs, count, ranks)
-        with atomic_write(WEIGHTS / f"{extractor.kernels}-position.npz") as file:
-            np.savez_compressed(file, **packed(kernels, np.int16))
+        write_kernels(f"{extractor.kernels}-position", kernels, np.int16)
 
 
 if __name__ == "__main__":

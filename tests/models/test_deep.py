@@ -57,10 +57,10 @@ def test_without_the_extra_the_message_says_what_to_install(unloaded, photo, mon
 
 
 def test_a_download_is_announced_and_its_failure_explained(deep, unloaded, monkeypatch):
-    def offline(*_):
+    def offline(*_, revision):
         raise ConnectionError
 
-    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_, revision: None)
     monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
     steps = []
     with pytest.raises(ns.SaliencyError, match=f"Go online once.*{dinov2.FOLDER_VARIABLE}"):

@@ -34,7 +34,7 @@ def test_a_saved_model_gives_the_same_map(name, photo, tmp_path):
         (lambda model: model.pop("calibration"), "calibration"),
         (lambda model: model["features"]["extractors"][0].update(view_pixels=10**9), "view_pixels"),
         (lambda model: model["features"]["extractors"][2].update(kernels="../x"), "kernels"),
-        (lambda model: model.update(version=2), "version 2"),
+        (lambda model: model.update(version=3), "version 3"),
         (lambda model: model.clear(), "not a napari-saliency model"),
     ],
 )

@@ -62,7 +62,7 @@ def test_calibration_recovers_the_law_that_made_the_fixations():
         cells = random.choice(density.size, 2000, p=density.ravel() / density.sum())
         fixated = (np.column_stack(np.divmod(cells, 40)) + 0.5) / (30, 40)
         images.append(Scored(content, center, (22.0, 29.0), fixated))
-    found = calibrate(images, silent)
+    found = calibrate(images, 0.5, silent)
     assert (found.gain, found.ceiling, found.center_gain) == pytest.approx((3, 0.8, 1.5), abs=0.1)
     assert found.blur_degrees == 0
 

@@ -11,13 +11,12 @@ from napari_saliency.models.model_file import Calibration
 from napari_saliency.models.scoring import smooth
 from napari_saliency.vision.geometry import Span
 
-_BLURS = (0.0, 0.25, 0.5, 0.75, 1.0, 1.5, 2.0)
-# About an eye tracker's error. It is not fitted: on validation images it adds 0.02 to CC, by
-# making peaks as broad as those of human maps, and costs 0.02 NSS and 0.016 bits a fixation.
-_SPREAD = 0.5
-_START = (2.0, 2.0, 2.0)
+_BLUR_DEGREES = (0.0, 0.25, 0.5, 0.75, 1.0, 1.5, 2.0)
+_START = (2.0, 2.0, 2.0)  # The gain, the ceiling and the centre prior's gain.
 _BOUNDS = ((0.1, 20.0), (-2.0, 10.0), (0.01, 20.0))
-_PULL = 2.0  # Towards _START, in nats: it matters only where fixations are few.
+_PRIOR_PRECISION = (
+    2.0  # Of a Gaussian prior around _START. It matters only where fixations are few.
+)
 
 
 class Scored(NamedTuple):
@@ -29,8 +28,12 @@ class Scored(NamedTuple):
     fixated: Array
 
 
-def calibrate(images: Sequence[Scored], progress: Progress) -> Calibration:
-    """Return the calibration under which the fixations are likeliest."""
+def calibrate(images: Sequence[Scored], spread_degrees: float, progress: Progress) -> Calibration:
+    """Return the calibration under which the fixations are likeliest.
+
+    ``spread_degrees`` is not fitted. It stands for an eye tracker's error, and makes peaks as
+    broad as those of human maps, which raises CC and slightly lowers the likelihood.
+    """
     from scipy.optimize import minimize
 
     counts = [_count(image) for image in images]
@@ -43,17 +46,17 @@ def calibrate(images: Sequence[Scored], progress: Progress) -> Calibration:
     )
     fits: list[tuple[float, ...]] = []
     start = np.array(_START)
-    for degrees in tracked(_BLURS, progress, "Calibrating"):
+    for degrees in tracked(_BLUR_DEGREES, progress, "Calibrating"):
         content = np.concatenate([smooth(i.content, i.span, degrees).ravel() for i in images])
         data = content, center, np.concatenate(counts), sizes
         result = minimize(
-            _cost,
+            _negative_log_likelihood,
             start,
             data,
             jac=True,
             bounds=_BOUNDS,
             tol=1e-6,
-            callback=lambda _: progress(len(fits), len(_BLURS), "Calibrating"),
+            callback=lambda _: progress(len(fits), len(_BLUR_DEGREES), "Calibrating"),
         )
         fits.append((result.fun, degrees, *(start := result.x)))
         if result.fun > min(fits)[0]:
@@ -65,7 +68,7 @@ def calibrate(images: Sequence[Scored], progress: Progress) -> Calibration:
         ceiling=ceiling,
         center_gain=center_gain,
         blur_degrees=degrees,
-        spread_degrees=_SPREAD,
+        spread_degrees=spread_degrees,
     )
 
 
@@ -74,7 +77,7 @@ def _count(image: Scored) -> Array:
     return np.histogramdd(image.fixated, grid, [(0, 1), (0, 1)])[0].ravel().astype(np.float32)
 
 
-def _cost(
+def _negative_log_likelihood(
     parameters: Array, content: Array, center: Array, counts: Array, sizes: list[int]
 ) -> tuple[float, Array]:
     """Return the negative log likelihood of one fixation, and its gradient."""
@@ -94,4 +97,6 @@ def _cost(
     gradient = np.array([-slope @ below, -gain * slope.sum(), excess @ center], np.float64)
     away = parameters - _START
     total = fixations.sum()
-    return (value + _PULL * away @ away / 2) / total, (gradient + _PULL * away) / total
+    return (value + _PRIOR_PRECISION * away @ away / 2) / total, (
+        gradient + _PRIOR_PRECISION * away
+    ) / total

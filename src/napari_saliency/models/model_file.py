@@ -13,7 +13,8 @@ from napari_saliency.models.features.extractor import Record
 from napari_saliency.models.features.sets import FeatureSet
 
 FORMAT = "napari-saliency model"
-VERSION = 1
+VERSION = 2
+"""What this release writes. It reads version 1 too, which has fewer kinds of feature."""
 
 Moderate = Annotated[float, Field(ge=-1e6, le=1e6)]
 """A number that cannot overflow a float32 score."""
@@ -44,16 +45,18 @@ class Calibration(Record):
     spread_degrees: float = Field(default=0.0, ge=0, le=10)
 
 
-class _File(Record):
+class VersionedFile(Record):
+    """What every kind of model file begins with."""
+
     format: Literal["napari-saliency model"] = "napari-saliency model"
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2
 
     def write(self, path: PathLike) -> None:
         """Write the file atomically."""
         write_text(path, self.model_dump_json(indent=1) + "\n")
 
 
-class BuiltInFile(_File):
+class BuiltInFile(VersionedFile):
     """A model that has no weights: its name, or the full name and arguments of its class."""
 
     built_in: str
@@ -61,7 +64,7 @@ class BuiltInFile(_File):
     arguments: dict[str, JsonValue] = Field(default_factory=dict, exclude_if=lambda one: not one)
 
 
-class ModelFile(_File):
+class ModelFile(VersionedFile):
     """All that a trained model is."""
 
     name: str
@@ -89,10 +92,10 @@ def read_model_file(path: PathLike) -> ModelFile | BuiltInFile:
         raise SaliencyError(f"{path} is damaged or is no model file: {error}") from error
     if not isinstance(content, dict) or content.get("format") != FORMAT:
         raise SaliencyError(f"{path} is not a napari-saliency model file.")
-    if content.get("version") != VERSION:
+    if content.get("version") not in range(1, VERSION + 1):
         raise SaliencyError(
             f"{path} has format version {content.get('version')}, and this release reads "
-            f"version {VERSION}. Upgrade napari-saliency."
+            f"versions 1 to {VERSION}. Upgrade napari-saliency."
         )
     try:
         return (BuiltInFile if "built_in" in content else ModelFile).model_validate(content)

@@ -17,7 +17,7 @@ class Scorer:
     """Applies an SVM to blocks of feature maps."""
 
     def __init__(self, features: FeatureSet, svm: Svm) -> None:
-        self.center = features.center
+        self.center_blocks = features.center_blocks
         self.weights = np.divide(svm.weights, svm.deviations).astype(np.float32)
         self.offsets = self.weights * np.array(svm.means, np.float32)
         self.bias = svm.bias
@@ -37,16 +37,17 @@ class Scorer:
     def scores(self, blocks: Sequence[Array]) -> tuple[Array, Array | None]:
         """Return the content's share of the score, with the bias, and the centre prior's."""
         terms = self.terms(blocks)
-        center = terms.pop() if self.center else None
-        return np.sum(terms, axis=0) + self.bias, center
+        split = len(terms) - self.center_blocks
+        center = np.sum(terms[split:], axis=0) if self.center_blocks else None
+        return np.sum(terms[:split], axis=0) + self.bias, center
 
 
 def smooth(score: Array, span: Span, degrees: float) -> Array:
-    """Blur a map by ``degrees``; an image under one view counts as one, as for its features."""
+    """Blur maps by ``degrees``; an image under one view counts as one, as for its features."""
     degrees *= min(1.0, max(span) / VIEW_DEGREES)
     down, across = (
         round(min(degrees / side, 1.0) * size, 3)
-        for size, side in zip(score.shape, span, strict=True)
+        for size, side in zip(score.shape[-2:], span, strict=True)
     )
     return blur(score, (down, across))
 

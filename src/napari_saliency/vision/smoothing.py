@@ -21,7 +21,7 @@ def blur(maps: Array, sigma: float | tuple[float, float], shape: Shape | None = 
     down, across = sigma if isinstance(sigma, tuple) else (sigma, sigma)
     rows, columns = maps.shape[-2:]
     new_rows, new_columns = shape or (rows, columns)
-    return _blur_matrix(rows, new_rows, down) @ maps @ _blur_matrix(columns, new_columns, across).T
+    return blur_matrix(rows, new_rows, down) @ maps @ blur_matrix(columns, new_columns, across).T
 
 
 def view_mean(maps: Array, span: Span) -> Array:
@@ -35,7 +35,8 @@ def view_mean(maps: Array, span: Span) -> Array:
 
 
 @lru_cache(maxsize=128)
-def _blur_matrix(source: int, target: int, sigma: float) -> Array:
+def blur_matrix(source: int, target: int, sigma: float) -> Array:
+    """Return the ``(target, source)`` weights that blur by ``sigma`` pixels and then resize."""
     reach = int(4 * sigma + 0.5)
     offsets = np.arange(-reach, reach + 1)
     kernel = np.exp(-0.5 * (offsets / max(sigma, 1e-6)) ** 2)

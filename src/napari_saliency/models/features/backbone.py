@@ -1,7 +1,6 @@
 """Patch features of a pretrained vision transformer."""
 
 from collections.abc import Sequence
-from itertools import product
 from typing import Literal
 
 import numpy as np
@@ -12,7 +11,13 @@ from napari_saliency.core.types import Array
 from napari_saliency.models.features import dinov2
 from napari_saliency.models.features.dinov2 import PATCH, WIDTH
 from napari_saliency.models.features.extractor import Extractor, Feature, numbered
-from napari_saliency.models.features.kernels import convolve, forget_position, read_layers
+from napari_saliency.models.features.kernels import (
+    binomial_blur,
+    convolve,
+    forget_position,
+    read_layers,
+)
+from napari_saliency.models.features.windows import blend, in_pixels, view_windows, window_step
 from napari_saliency.vision.geometry import Span
 
 _GPU_BATCH = 16
@@ -28,7 +33,7 @@ class Backbone(Extractor):
 
     kind: Literal["backbone"] = "backbone"
     name: Literal["facebook/dinov2-small"] = "facebook/dinov2-small"
-    kernels: Literal["read-out-1"] = "read-out-1"
+    kernels: Literal["read-out-1", "read-out-2"] = "read-out-1"
 
     @property
     def multiple(self) -> int:
@@ -38,7 +43,7 @@ class Backbone(Extractor):
     @property
     def period(self) -> int:
         """The step between windows."""
-        return self.view_pixels // PATCH * 3 // 4 * PATCH
+        return window_step(self.view_pixels // PATCH) * PATCH
 
     @property
     def batch_size(self) -> int:
@@ -62,27 +67,21 @@ class Backbone(Extractor):
         self, frames: Sequence[Array], span: Span, progress: Progress
     ) -> list[list[Array]]:
         """Return one block a frame."""
-        grid = [side // PATCH for side in frames[0].shape[:2]]
-        windows = list(product(range(len(frames)), *map(self._windows, grid)))
-        totals = np.zeros((len(frames), *grid, len(self.features())), np.float32)
-        weights = np.zeros((len(frames), *grid, 1), np.float32)
-        for start in range(0, len(windows), self.batch_size):
-            progress(start, len(windows), "Computing features")
-            batch = windows[start : start + self.batch_size]
-            pixels = np.array(
-                [frames[i][_pixels(rows), _pixels(columns)] for i, rows, columns in batch]
-            )
-            for window, rgb, maps in zip(
-                batch, pixels, self.network_maps(pixels, progress), strict=True
-            ):
-                tents = (np.bartlett(side + 2)[1:-1].astype(np.float32) for side in maps.shape[:2])
-                weight = np.outer(*tents)[..., None]
-                totals[window] += weight * _level_blanks(forget_position(maps, self.kernels), rgb)
-                weights[window] += weight
-        return [[maps.transpose(2, 0, 1)] for maps in totals / weights]
+        grid = frames[0].shape[0] // PATCH, frames[0].shape[1] // PATCH
+        windows = view_windows(grid, self.view_pixels // PATCH)
+        views = [rgb[in_pixels(window, PATCH)] for rgb in frames for window in windows]
+        maps = []
+        for start in range(0, len(views), self.batch_size):
+            progress(start, len(views), "Computing features")
+            batch = views[start : start + self.batch_size]
+            for rgb, own in zip(batch, self.network_maps(batch, progress), strict=True):
+                maps.append(_level_blanks(forget_position(own, self.kernels), rgb))
+        starts = range(0, len(maps), len(windows))
+        return [[blend(grid, windows, maps[start : start + len(windows)])] for start in starts]
 
-    def network_maps(self, frames: Array, progress: Progress) -> list[Array]:
-        """Return ``(h, w, maps)`` for each of ``(frames, H, W, 3)`` pictures of one view."""
+    def network_maps(self, views: Sequence[Array], progress: Progress) -> list[Array]:
+        """Return ``(h, w, maps)`` for each picture, all of one shape and at most one view."""
+        frames = np.array([rgb if self.kernels == "read-out-1" else soften(rgb) for rgb in views])
         outputs = []
         for patches in dinov2.patch_features(dinov2.load_network(self.name, progress), frames):
             learned = patches
@@ -91,14 +90,10 @@ class Backbone(Extractor):
             outputs.append(np.dstack([patches[..., WIDTH : 2 * WIDTH], learned]))
         return outputs
 
-    def _windows(self, patches: int) -> list[slice]:
-        size = min(patches, self.view_pixels // PATCH)
-        starts = *range(0, patches - size, self.period // PATCH), patches - size
-        return [slice(start, start + size) for start in starts]
 
-
-def _pixels(patches: slice) -> slice:
-    return slice(patches.start * PATCH, patches.stop * PATCH)
+def soften(rgb: Array) -> Array:
+    """Blur by one pixel, so that detail passes gradually from one patch to the next."""
+    return binomial_blur(binomial_blur(rgb))
 
 
 def _level_blanks(maps: Array, rgb: Array) -> Array:

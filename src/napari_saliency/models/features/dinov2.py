@@ -1,5 +1,6 @@
 """Loading and running DINOv2: the only module that needs the ``deep`` extra."""
 
+import hashlib
 import logging
 import os
 import threading
@@ -13,10 +14,14 @@ from napari_saliency.core.progress import Progress, interruptibly
 from napari_saliency.core.types import Array
 
 FOLDER_VARIABLE = "NAPARI_SALIENCY_BACKBONE"
+NAME = "facebook/dinov2-small"
+REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
+"""The checkpoint from which the shipped weights were learned."""
 PATCH, WIDTH = 14, 384
 LAYERS = (6, 8, 10)
 
 _FILES = ("config.json", "model.safetensors")
+_WEIGHTS_SHA256 = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
 _loading = threading.Lock()
 _loaded: dict[str, Any] = {}
 
@@ -77,7 +82,7 @@ def _fetch(name: str, progress: Progress) -> Path:
     """Return the folder in Hugging Face's cache, and go online only if it is not there."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    paths: list[Any] = [try_to_load_from_cache(name, file) for file in _FILES]
+    paths: list[Any] = [try_to_load_from_cache(name, file, revision=REVISION) for file in _FILES]
     if not all(isinstance(path, str) for path in paths):
         step = f"Downloading {name} from Hugging Face (88 MB, once)"
         logging.getLogger(__name__).warning(step)
@@ -85,7 +90,7 @@ def _fetch(name: str, progress: Progress) -> Path:
 
         def download() -> list[Any]:
             try:
-                return [hf_hub_download(name, file) for file in _FILES]
+                return [hf_hub_download(name, file, revision=REVISION) for file in _FILES]
             except Exception as error:  # The hub's client raises its HTTP library's own kinds.
                 raise SaliencyError(
                     f"The deep model needs {name}, which could not be downloaded "
@@ -98,6 +103,12 @@ def _fetch(name: str, progress: Progress) -> Path:
 
 
 def _read(folder: Path) -> Any:
+    with (folder / "model.safetensors").open("rb") as file:
+        if hashlib.file_digest(file, "sha256").hexdigest() != _WEIGHTS_SHA256:
+            raise SaliencyError(
+                f"The model.safetensors in {folder} is damaged, or is not that of {NAME} at "
+                f"revision {REVISION}, which the deep model needs."
+            )
     with _loading:  # transformers' lazy imports and its loader are not safe across threads.
         from transformers import Dinov2Model
         from transformers.utils.logging import disable_progress_bar

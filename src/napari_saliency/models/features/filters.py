@@ -7,19 +7,30 @@ import numpy as np
 from napari_saliency.core.progress import Progress
 from napari_saliency.core.types import Array
 from napari_saliency.models.features.extractor import Extractor, Feature, numbered
-from napari_saliency.models.features.kernels import Layer, convolve, forget_position, read_layers
+from napari_saliency.models.features.kernels import (
+    Layer,
+    binomial_blur,
+    convolve,
+    forget_position,
+    read_layers,
+)
 from napari_saliency.vision.geometry import Span
 from napari_saliency.vision.smoothing import view_mean
 
-_FAINT = 0.03  # Contrast below this is not stretched.
+FAINT_CONTRAST = 0.03
+"""A deviation of brightness, as a share of white, below which a picture is not stretched."""
+_TRAINED_VIEW_PIXELS = 256
 _GROUPS = ("Fine patterns", "Medium patterns", "Coarse patterns")
 
 
 class Filters(Extractor):
-    """The network's maps at a quarter, an eighth and a sixteenth of the working size."""
+    """The network's maps at a quarter, an eighth and a sixteenth of the working size.
+
+    ``filters-2`` blurs before the last two strides, so its maps move with the picture.
+    """
 
     kind: Literal["filters"] = "filters"
-    kernels: Literal["filters-1"] = "filters-1"
+    kernels: Literal["filters-1", "filters-2"] = "filters-1"
 
     @property
     def multiple(self) -> int:
@@ -28,7 +39,10 @@ class Filters(Extractor):
 
     def features(self) -> list[Feature]:
         """Describe the maps, finest first."""
-        stages = zip(_GROUPS, _stages(self.kernels)[1:], strict=True)
+        # A recipe may hold the network twice, the second time at a higher resolution.
+        suffix = ", close up" if self.view_pixels > _TRAINED_VIEW_PIXELS else ""
+        groups = (group + suffix for group in _GROUPS)
+        stages = zip(groups, _stages(self.kernels)[1:], strict=True)
         return [one for group, stage in stages for one in numbered(group, len(stage[0][1]))]
 
     def extract(self, rgb: Array, span: Span, progress: Progress) -> list[Array]:
@@ -43,7 +57,10 @@ class Filters(Extractor):
         maps, outputs = _standardise(rgb, span), []
         for first, *rest in _stages(self.kernels):
             progress(0, 0, "Computing features")
-            maps = np.maximum(convolve(maps, *first), 0)
+            if len(outputs) > 1 and self.kernels != "filters-1":
+                maps = binomial_blur(maps)
+            maps = convolve(maps, *first)
+            np.maximum(maps, 0, out=maps)
             for layer in rest:
                 maps += convolve(maps, *layer)
                 np.maximum(maps, 0, out=maps)
@@ -55,7 +72,7 @@ def _standardise(rgb: Array, span: Span) -> Array:
     """Give each view mean 0 and, unless it is faint, deviation near 1."""
     third = np.full(3, 1 / 3, np.float32)
     mean, square = view_mean(np.array([rgb @ third, (rgb * rgb) @ third]), span)[..., None]
-    return (rgb - mean) / (np.sqrt(np.maximum(square - mean * mean, 0)) + _FAINT)
+    return (rgb - mean) / (np.sqrt(np.maximum(square - mean * mean, 0)) + FAINT_CONTRAST)
 
 
 def _stages(name: str) -> list[list[Layer]]:

@@ -47,6 +47,16 @@ def convolve(maps: Array, kernel: Array, bias: Array) -> Array:
     return result
 
 
+def binomial_blur(maps: Array) -> Array:
+    """Blur ``(H, W, C)`` maps by 1, 2, 1 along both axes, as is needed before halving them."""
+    maps = _pad(maps)
+    for _ in range(2):
+        maps = maps[1:] + maps[:-1]
+        maps = maps[:, 1:] + maps[:, :-1]
+    maps *= 1 / 16
+    return maps
+
+
 def forget_position(maps: Array, name: str, block: int = 0) -> Array:
     """Take out of a network's ``(H, W, C)`` maps the directions that tell where a pixel lies.
 

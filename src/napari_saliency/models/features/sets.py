@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.limits import MAX_VIEWS, check_limit
@@ -13,17 +13,29 @@ from napari_saliency.core.progress import Progress, silent
 from napari_saliency.core.threads import one_blas_thread
 from napari_saliency.core.types import Array, Shape
 from napari_saliency.io.open import open_picture
+from napari_saliency.io.stack import Stack
 from napari_saliency.models.features.backbone import Backbone
-from napari_saliency.models.features.center import CENTER_FEATURES, center_maps
+from napari_saliency.models.features.center import (
+    CENTER_FEATURES,
+    ZONE_FEATURES,
+    center_maps,
+    zone_maps,
+)
 from napari_saliency.models.features.colour import Colour
 from napari_saliency.models.features.extractor import Extractor, Feature, Record
 from napari_saliency.models.features.filters import Filters
+from napari_saliency.models.features.oddness import Oddness
+from napari_saliency.models.features.shrinking import shrink_smoothly
 from napari_saliency.models.features.subbands import Subbands
 from napari_saliency.vision.channels import CHANNELS, Channel
 from napari_saliency.vision.geometry import VIEW_DEGREES, Span, ViewingLike, fit_view
 from napari_saliency.vision.resample import resize
 
-AnyExtractor = Annotated[Subbands | Colour | Filters | Backbone, Field(discriminator="kind")]
+AnyExtractor = Annotated[
+    Subbands | Colour | Filters | Oddness | Backbone, Field(discriminator="kind")
+]
+
+_ZONE_CELLS = 32
 
 
 class FeatureSet(Record):
@@ -37,6 +49,10 @@ class FeatureSet(Record):
         Their maps come in this order.
     center
         Whether the centre prior's maps follow them.
+    zones
+        Whether the centre prior has a grid of zones too, and so can take any smooth form.
+    antialias
+        Whether the working image is blurred before it is shrunk for a coarser extractor.
     stretch
         Whether a view is stretched to a square, as in the paper.
     sampling
@@ -46,15 +62,24 @@ class FeatureSet(Record):
         The SVM's C.
     examples
         The most to take at fixations and anywhere, in all. Memory grows with it.
+    shift_penalty
+        How much the SVM's loss counts the squared change of its score when a picture moves
+        by one working pixel, against the squared hinge loss.
+    spread_degrees
+        The last blur of the density, which training does not fit.
     """
 
     name: str
     extractors: tuple[AnyExtractor, ...] = Field(min_length=1, max_length=8)
     center: bool = False
+    zones: bool = False
+    antialias: bool = False
     stretch: bool = False
     sampling: Literal["map", "fixations"] = "fixations"
     cost: PositiveFloat = 1.0
     examples: PositiveInt = 160_000
+    shift_penalty: NonNegativeFloat = 0.0
+    spread_degrees: float = Field(default=0.5, ge=0, le=10)
 
     @property
     def _finest(self) -> Extractor:
@@ -73,8 +98,15 @@ class FeatureSet(Record):
 
     def features(self) -> list[Feature]:
         """Describe the maps, in order."""
-        content = [feature for extractor in self.extractors for feature in extractor.features()]
-        return content + CENTER_FEATURES if self.center else content
+        maps = [feature for extractor in self.extractors for feature in extractor.features()]
+        if self.center:
+            maps += CENTER_FEATURES + ZONE_FEATURES if self.zones else CENTER_FEATURES
+        return maps
+
+    @property
+    def center_blocks(self) -> int:
+        """How many blocks, at the end of the list, depend on position alone."""
+        return self.center * (1 + self.zones)
 
     def working_shape(self, span: Span) -> Shape:
         """Return the grid of the working image."""
@@ -97,18 +129,23 @@ class FeatureSet(Record):
     ) -> tuple[list[Array], Span]:
         """Return the blocks of one picture, and its span."""
         frame = open_picture(image, viewing=viewing)
+        rgb = self.working_image(frame, progress)
+        return self.extract([rgb], frame.span, progress)[0], frame.span
+
+    def working_image(self, frame: Stack, progress: Progress = silent) -> Array:
+        """Return a whole picture on the working grid, unless its features would not fit in memory."""
         span = frame.span
-        shape = self.working_shape(span)
         what = f"Seen across {max(span):,.0f} degrees, the image"
         advice = "Raise the pixels per degree, or use a part of the image."
         check_limit(what, round(span[0] * span[1] / VIEW_DEGREES**2), MAX_VIEWS, "views", advice)
-        return self.extract([frame.working(shape, progress)], span, progress)[0], span
+        return frame.working(self.working_shape(span), progress)
 
     def extract(
         self, frames: Sequence[Array], span: Span, progress: Progress = silent
     ) -> list[list[Array]]:
         """Return, for each working image of one shape, its ``(maps, h, w)`` blocks."""
         blocks: list[list[Array]] = [[] for _ in frames]
+        shrink = shrink_smoothly if self.antialias else resize
         resized = {frames[0].shape[:2]: frames}
         for extractor in self.extractors:
             progress(0, 0, "Computing features")
@@ -117,14 +154,17 @@ class FeatureSet(Record):
                 max(1, round(side * steps)) * extractor.multiple for side in frames[0].shape[:2]
             )
             if (rows, columns) not in resized:
-                resized[rows, columns] = [resize(rgb, (rows, columns)) for rgb in frames]
+                resized[rows, columns] = [shrink(rgb, (rows, columns)) for rgb in frames]
             with self.threads():
                 extracted = extractor.extract_batch(resized[rows, columns], span, progress)
             for own, new in zip(blocks, extracted, strict=True):
                 own += new
         if self.center:
             for own in blocks:
-                own.append(center_maps(map_shape(own)))
+                rows, columns = map_shape(own)
+                own.append(center_maps((rows, columns)))
+                if self.zones:  # They are smooth, so a coarse grid serves.
+                    own.append(zone_maps((min(rows, _ZONE_CELLS), min(columns, _ZONE_CELLS))))
         return blocks
 
 
@@ -138,12 +178,33 @@ def _paper(name: str, channels: tuple[Channel, ...]) -> FeatureSet:
     return FeatureSet(name=name, extractors=(subbands,), stretch=True, sampling="map")
 
 
-_FAST = (Subbands(view_pixels=64), Colour(view_pixels=64), Filters(view_pixels=256))
+def _learned(
+    name: str, more: tuple[AnyExtractor, ...], cost: float, examples: int, shift_penalty: float
+) -> FeatureSet:
+    """Return ``fast``'s features and ``more``, with settings chosen on validation images."""
+    shared = (
+        Subbands(view_pixels=64),
+        Colour(view_pixels=64),
+        Filters(view_pixels=256, kernels="filters-2"),
+        Oddness(view_pixels=256),
+    )
+    return FeatureSet(
+        name=name,
+        extractors=(*shared, *more),
+        center=True,
+        zones=True,
+        antialias=True,
+        cost=cost,
+        examples=examples,
+        shift_penalty=shift_penalty,
+        spread_degrees=0.3,
+    )
+
+
 _SETS = [
-    FeatureSet(name="fast", extractors=_FAST, center=True, cost=0.002, examples=72_000),
-    FeatureSet(
-        name="deep", extractors=(*_FAST, Backbone(view_pixels=336)), center=True, cost=0.001
-    ),
+    _learned("fast", (), 0.001, 72_000, 20.0),
+    _learned("web", (Filters(view_pixels=512, kernels="filters-2"),), 0.003, 72_000, 40.0),
+    _learned("deep", (Backbone(view_pixels=336, kernels="read-out-1"),), 0.001, 160_000, 20.0),
     _paper("buzatu", CHANNELS),
     *(_paper(f"buzatu-{name.lower()}", (name,)) for name in CHANNELS),
 ]

@@ -1,0 +1,72 @@
+"""Oddness: whether a place has no likes elsewhere in the view, and so pops out."""
+
+from typing import Literal
+
+import numpy as np
+from scipy.special import expit
+
+from napari_saliency.core.progress import Progress, tracked
+from napari_saliency.core.types import Array
+from napari_saliency.models.features.extractor import Extractor, Feature
+from napari_saliency.models.features.kernels import convolve, read_layers
+from napari_saliency.models.features.likeness import CELL, DESCRIPTIONS, compare_places
+from napari_saliency.models.features.windows import blend, in_pixels, view_windows, window_step
+from napari_saliency.vision.geometry import Span
+
+ODDNESS_GROUP = "Oddness"
+SINGLETON = "Odd item among repeated ones"
+
+_SOME_PRESENCE = 0.02  # Below this there is nothing to see, so nothing can pop out.
+
+
+class Oddness(Extractor):
+    """How odd each place is in colour, orientation and size, and whether it pops out.
+
+    The first six maps are the log distance from a place to its nearest likes, less its mean
+    elsewhere, wherever there is something to see. A small detector turns all the distances into
+    the last two. One is the probability that the place is a patch of odd colour in a scene. The
+    other is how likely it is to be the one odd item among repeated ones, less the highest such
+    value in the view: 0 on that item, and near -1 on all that it outshines.
+    """
+
+    kind: Literal["oddness"] = "oddness"
+    kernels: Literal["pop-out-1"] = "pop-out-1"
+
+    @property
+    def multiple(self) -> int:
+        """Two cells."""
+        return 2 * CELL
+
+    @property
+    def period(self) -> int:
+        """The step between windows."""
+        return window_step(self.view_pixels // CELL) * CELL
+
+    def features(self) -> list[Feature]:
+        """Describe the maps."""
+        names = [f"Odd {description}" for description in DESCRIPTIONS]
+        names += ["Odd patch in a scene", SINGLETON]
+        return [Feature(name, ODDNESS_GROUP) for name in names]
+
+    def extract(self, rgb: Array, span: Span, progress: Progress) -> list[Array]:
+        """Return one block, with a value per cell."""
+        grid = rgb.shape[0] // CELL, rgb.shape[1] // CELL
+        windows = view_windows(grid, self.view_pixels // CELL)
+        maps = [
+            self._of_view(rgb[in_pixels(window, CELL)])
+            for window in tracked(windows, progress, "Computing features")
+        ]
+        return [blend(grid, windows, maps)]
+
+    def _of_view(self, rgb: Array) -> Array:
+        comparison = compare_places(rgb)
+        *hidden, last = read_layers(self.kernels)
+        maps = comparison.detector_inputs()
+        for layer in hidden:
+            maps = np.maximum(convolve(maps, *layer), 0)
+        presence = comparison.presence[-1, ..., None]
+        chances = expit(convolve(maps, *last)) * np.minimum(presence / _SOME_PRESENCE, 1)
+        odder = np.moveaxis(comparison.above_mean, 0, 2) * presence
+        # Squaring leaves sure detections, and quietens the doubtful ones of cluttered pictures.
+        singleton = np.square(chances[..., 0])
+        return np.dstack([odder, chances[..., 1], singleton - singleton.max()])
