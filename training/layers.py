@@ -8,6 +8,7 @@ class RepeatEdges(torch.autograd.Function):
 
     @staticmethod
     def forward(_: object, maps: torch.Tensor) -> torch.Tensor:
+        """Return ``(batch, maps, h + 2, w + 2)``, with the channels last in memory."""
         count, channels, rows, columns = maps.shape
         padded = maps.new_empty(count, rows + 2, columns + 2, channels)
         padded[:, 1:-1, 1:-1] = maps.permute(0, 2, 3, 1)
@@ -17,6 +18,7 @@ class RepeatEdges(torch.autograd.Function):
 
     @staticmethod
     def backward(_: object, gradient: torch.Tensor) -> torch.Tensor:
+        """Add the gradient of each edge to that of the pixels which it repeats."""
         for edge, inner in (0, 1), (-1, -2):
             gradient[:, :, inner] += gradient[:, :, edge]
             gradient[..., inner] += gradient[..., edge]
@@ -28,6 +30,7 @@ class Binomial(torch.autograd.Function):
 
     @staticmethod
     def forward(_: object, maps: torch.Tensor) -> torch.Tensor:
+        """Return maps of the same shape."""
         maps = RepeatEdges.forward(None, maps)
         for _ in range(2):
             maps = maps[:, :, 1:] + maps[:, :, :-1]

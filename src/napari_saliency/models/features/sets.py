@@ -133,7 +133,7 @@ class FeatureSet(Record):
         return self.extract([rgb], frame.span, progress)[0], frame.span
 
     def working_image(self, frame: Stack, progress: Progress = silent) -> Array:
-        """Return a whole picture on the working grid, unless its features would not fit in memory."""
+        """Return a picture on the working grid, unless its features would not fit in memory."""
         span = frame.span
         what = f"Seen across {max(span):,.0f} degrees, the image"
         advice = "Raise the pixels per degree, or use a part of the image."
