@@ -56,6 +56,7 @@ _SHIPPED = {
     entry.name: entry
     for entry in [
         _trained("fast", "photographs and most other pictures"),
+        _trained("web", "web pages and interfaces"),
         _trained("deep", "photographs, more accurately; needs the 'deep' extra"),
         _untrained("cliques", "defects, rare cells and odd items", "cliques:CliqueModel"),
         _trained("buzatu", "Buzatu's model, as published"),
