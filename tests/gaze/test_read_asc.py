@@ -112,3 +112,15 @@ def test_a_log_of_samples_alone(read, eyes):
 def test_a_gzipped_log(tmp_path):
     (tmp_path / "p1.asc.gz").write_bytes(gzip.compress(fix(10, 7).replace("|", "\t").encode()))
     assert cells(read_fixations(tmp_path), "subject", "x") == [["p1", 7]]
+
+
+@pytest.mark.parametrize("with_ids", [False, True])
+@pytest.mark.parametrize("when", ["before the trial", "after recording"])
+def test_an_image_that_is_named_outside_recording_is_that_of_its_own_trial(read, when, with_ids):
+    lines = []
+    for time, name in {1000: "cat.png", 2000: "dog.png"}.items():
+        lines += [load(time - 5, name)] * (when == "before the trial")
+        lines += [f"MSG|{time} TRIALID {time}"] * with_ids
+        lines += [f"START|{time} |LEFT|EVENTS", fix(time + 50, time // 10), f"END|{time + 500}"]
+        lines += [load(time + 510, name)] * (when == "after recording")
+    assert cells(read(*lines), "image", "x") == [["cat.png", 100], ["dog.png", 200]]

@@ -165,8 +165,8 @@ def _extents(
 ) -> Array:
     """Mark the saccades that were seen to last from ``starts`` to ``ends``.
 
-    Its ends are known only to a sample, and noise may have hidden ``hidden_ms`` more. Within
-    that doubt, its amplitude tells its duration.
+    Those are known only to a sample, and noise may have hidden ``hidden_ms`` more. Within
+    that doubt, a saccade's amplitude tells its duration.
     """
     weights = np.where(_fill(starts, ends, len(speed)), speed**2, 0)
     middles = np.add.reduceat(weights * (np.arange(len(speed)) + 0.5), starts)

@@ -8,7 +8,7 @@ image that was on the screen when it began, and is cut short when that image goe
 import io
 import math
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -53,7 +53,7 @@ class _Event(NamedTuple):
 
 @dataclass
 class _Trial:
-    position: int
+    position: int = 0
     """Where its lines begin in the log."""
     start: float = math.nan
     variables: Facts = field(default_factory=dict)
@@ -62,6 +62,20 @@ class _Trial:
     end: float = math.inf
     size: Facts = field(default_factory=dict)
     eyes: list[str] = field(default_factory=list)
+    recorded: bool = False
+    stopped: float = math.inf
+    """When recording ended for the last time."""
+
+    def note(self, time: float, text: str) -> None:
+        """Follow the START and END of recording, and the trial's own end."""
+        if text.startswith("START\t"):
+            self.eyes = [eye for eye in ("LEFT", "RIGHT") if eye in text]
+            self.start = self.start if self.recorded else time
+            self.recorded, self.stopped = True, math.inf
+        elif text.startswith("END\t") and self.recorded:
+            self.stopped = time
+        elif text.startswith("TRIAL_RESULT"):
+            self.end = min(self.end, time)
 
     def show(self, time: float, image: Facts) -> None:
         """Add an image. Two shown side by side get a joint name, which matches no file."""
@@ -77,6 +91,10 @@ class _Trial:
     def periods(self) -> list[Facts]:
         """Return what was on the screen in turn: from the start, at each change, after the end."""
         changes = sorted((c for c in self.screens if c[0] < self.end), key=lambda c: c[0])
+        images = [change for change in self.screens if change[1]]
+        if len(images) == 1 and images[0][0] >= self.stopped:
+            # Sent once recording is over, it cannot be an onset. It tells what the trial showed.
+            changes = [(self.start, images[0][1])]
         times = [time for time, _ in changes] + [self.end]
         periods: list[Facts] = [{"from": -math.inf, "to": times[0], "onset": self.start}]
         for (time, image), until in zip(changes, times[1:], strict=True):
@@ -131,72 +149,78 @@ def read_asc(log: bytes, settings: Settings, tally: Tally, progress: Progress) -
 
 
 def _read_trials(log: bytes, progress: Progress) -> list[_Trial]:
-    """Divide the log at each TRIALID or, if it has none, at each START of recording."""
-    events = [
-        _Event(
-            found.start(),
-            float(found[2]) - float(found[3] or 0),  # The offset says how late it was sent.
-            (found[4] if found[1] == b"MSG" else found[1] + b"\t" + found[4]).decode().strip(" \r"),
-        )
-        for found in _EVENT.finditer(log)
-    ]
+    """Divide the log at each TRIALID or, if it has none, at each START of recording.
+
+    The first is what comes before any trial.
+    """
+    events = list(map(_event, _EVENT.finditer(log)))
     has_ids = any(event.text.startswith("TRIALID") for event in events)
     opening, closing = ("TRIALID", "TRIAL_RESULT") if has_ids else ("START\t", "END\t")
-    first_trial = next((e.position for e in events if e.text.startswith(opening)), len(log))
-    variables_lead = not has_ids and any(
-        event.position < first_trial and _VARIABLE.match(event.text) for event in events
-    )
-    trials = [_Trial(0)]
+    images_lead, variables_lead = _what_leads(events, opening, closing)
+    trials, pending = [_Trial()], _Trial()  # What is announced between trials, for the next.
     size: Facts = {}
-    closed, pending = True, _Trial(0)  # What is announced between trials is for the next one.
+    between = any(event.text.startswith(opening) for event in events)
     for number, (position, time, text) in enumerate(tracked(events, progress, "Reading trials")):
+        if text.startswith(opening):
+            label = {"TRIALID": text.removeprefix(opening).strip()} if has_ids else {}
+            trials.append(replace(pending, position=position, start=time, size=size))
+            trials[-1].variables |= label
+            trials[-1].eyes, pending, between = trials[-2].eyes, _Trial(), False
         trial = trials[-1]
+        between |= text.startswith((closing, "TRIAL_RESULT"))
         if found := _SCREEN.match(text):
-            left, top, right, bottom = map(float, found.groups())
-            # Programs disagree on whether the last pixel is included; sizes are even.
-            sides = ((side + 1) // 2 * 2 for side in (right - left, bottom - top))
-            size = dict(zip(("screen_width", "screen_height"), sides, strict=True))
-            trial.size = size if not closed else trial.size or size
-        elif text.startswith(opening):
-            trial = pending
-            trial.position, trial.start, trial.size, trial.eyes = (
-                position,
-                time,
-                size,
-                trials[-1].eyes,
-            )
-            if has_ids:
-                trial.variables["TRIALID"] = text.removeprefix(opening).strip()
-            trials.append(trial)
-            closed, pending = False, _Trial(0)
-        elif text.startswith((closing, "TRIAL_RESULT")):
-            closed = True
-            trial.end = min(trial.end, time) if text.startswith("TRIAL_RESULT") else trial.end
-        elif (found := _IMAGE.match(text)) or _CLEAR.match(text):
-            if found and not has_ids and not closed:
-                closed = _precedes_start(log, events, number)
-            for_next = closed and first_trial < len(log) and bool(found or pending.screens)
-            (pending if for_next else trial).show(time, _place(found) if found else {})
+            size = _screen_size(found)
+            trial.size = trial.size if between else size
+        elif found := _IMAGE.match(text):
+            between = between or (images_lead and _precedes(opening, log, events, number))
+            (pending if between and images_lead else trial).show(time, _place(found))
+        elif _CLEAR.match(text):
+            (pending if pending.screens else trial).show(time, {})
         elif found := _VARIABLE.match(text):
-            for_next = closed and first_trial < len(log) and bool(variables_lead or pending.screens)
+            for_next = between and (variables_lead or bool(pending.screens))
             (pending if for_next else trial).variables[found[1]] = found[2].strip()
-        if text.startswith("START\t"):
-            trial.eyes = [eye for eye in ("LEFT", "RIGHT") if eye in text]
-            trial.start = (
-                time if log.find(b"\nSTART", trial.position, position) < 0 else trial.start
-            )
+        else:
+            trial.note(time, text)
     for trial in trials:
         trial.size = trial.size or size
     return trials
 
 
-def _precedes_start(log: bytes, events: list[_Event], number: int) -> bool:
-    """Say whether recording starts anew after an event, before anything else is seen."""
+def _event(line: re.Match[bytes]) -> _Event:
+    text = line[4] if line[1] == b"MSG" else line[1] + b"\t" + line[4]
+    late = float(line[3] or 0)  # A message may say by how many milliseconds it follows its event.
+    return _Event(line.start(), float(line[2]) - late, text.decode().strip(" \r"))
+
+
+def _what_leads(events: list[_Event], opening: str, closing: str) -> tuple[bool, bool]:
+    """Say whether images, and variables, that come between two trials are those of the second."""
+    opened, closed, images, variables = (
+        [event.position for event in events if event.text.startswith(start)]
+        for start in (opening, closing, "!V IMGLOAD", ("!V TRIAL_VAR", "var "))
+    )
+    if not opened:
+        return False, False
+    trailing = bool(images and closed) and images[0] > closed[0] and images[-1] > opened[-1]
+    announced = bool(images) and images[0] < opened[0]
+    without_ids = opening != "TRIALID"
+    variables_lead = without_ids and bool(variables) and variables[0] < opened[0]
+    return announced or (without_ids and not trailing), variables_lead
+
+
+def _precedes(opening: str, log: bytes, events: list[_Event], number: int) -> bool:
+    """Say whether the next trial opens after an event, before any fixation or END."""
     for index in range(number + 1, len(events)):
-        if events[index].text.startswith(("START\t", "END\t")):
+        if events[index].text.startswith((opening, "END\t")):
             nothing_seen = log.find(b"\nEFIX", events[number].position, events[index].position) < 0
-            return nothing_seen and events[index].text.startswith("START")
+            return nothing_seen and events[index].text.startswith(opening)
     return False
+
+
+def _screen_size(message: re.Match[str]) -> Facts:
+    left, top, right, bottom = map(float, message.groups())
+    # Programs disagree on whether the last pixel is included; sizes are even.
+    width, height = ((side + 1) // 2 * 2 for side in (right - left, bottom - top))
+    return {"screen_width": width, "screen_height": height}
 
 
 def _place(message: re.Match[str]) -> Facts:
