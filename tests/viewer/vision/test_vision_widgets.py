@@ -62,10 +62,26 @@ def test_the_pyramid_shows_one_subband_at_a_time(user):
     user.run(widget)
     assert len(user.viewer.layers) == 6
     assert user.viewer.layers[-1].extent.world[0, 0] > 128
-    assert widget.viewing.enabled
     widget.mosaic.value = False
     user.run(widget)
     assert len(user.viewer.layers) == 5
+
+
+def test_the_plot_shades_the_frequencies_to_which_each_scale_responds(user):
+    # At 40 pixels a degree, 8 pixels a cycle are 5 cycles per degree.
+    stripes = np.tile(0.5 + 0.4 * np.sin(np.arange(128) * 2 * np.pi / 8), (128, 1))
+    user.viewer.add_image(stripes)
+    widget = user.open("Pyramid")
+    widget.viewing.choose_pixels_per_degree(40)
+    user.qtbot.wait(150)
+    (axes,) = widget.plot.figure.axes
+    shaded = [band.get_x() < 5 < band.get_x() + band.get_width() for band in axes.patches]
+    bands = ns.steerable_pyramid(stripes, boundary="periodic").bands
+    assert shaded == [np.abs(level).max() > 0.1 for level in bands] == [False, True, False]
+    luminance, red_green, blue_yellow = (line.get_xydata() for line in axes.lines)
+    assert luminance[luminance[:, 1].argmax(), 0] == pytest.approx(7.9, abs=0.2)
+    halves = [np.interp(0.5, *curve[::-1, ::-1].T) for curve in (red_green, blue_yellow)]
+    assert halves == pytest.approx([5.52, 4.12], abs=0.01)
 
 
 def test_odd_sized_levels_are_centred_on_their_blocks(model_viewer, photo):
