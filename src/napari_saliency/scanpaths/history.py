@@ -21,6 +21,10 @@ START_DEGREES = 0.25
 CUES = ("constant", "first", "early", "last length", "last slope", "saliency", "dwell", "outward")
 """What decides the kind of the next saccade; see :meth:`Histories.cues`."""
 
+OFF_SCREEN = 0.002
+"""The weight of a place that is scrolled out of sight: a jump there is rare, but possible."""
+
+_SCREEN_REACH = 0.4  # Of a side: the farthest that the screen's centre lags behind the eye.
 _SHORT_DEGREES = 0.5  # Added to a length, so that a saccade of none has a logarithm.
 _LONG_DEGREES = 30.0  # No saccade on a screen is longer; a jump beyond it says nothing more.
 _SALIENCY_RANGE = (0.1, 50.0)  # Times chance; what maps of photographs and pages reach.
@@ -89,6 +93,20 @@ class Histories:
         """The direction of the last saccade as a unit vector; zero before the first."""
         return (self.current - self.recent[:, 1]) / np.maximum(self.last_length, 1e-9)[:, None]
 
+    @cached_property
+    def screen_center(self) -> Array:
+        """Where each screen is. On a picture that overflows it, it trails the recent fixations."""
+        screen, reach = self.scene.screen, _SCREEN_REACH * self.scene.screen
+        trailing = self.recent.mean(axis=1).clip(self.current - reach, self.current + reach)
+        return trailing.clip(screen / 2, self.scene.span - screen / 2)
+
+    def in_sight(self, axis: int, cells: int) -> Array:
+        """Return ``(paths, cells)`` weights along one axis: 1 on the screen, else OFF_SCREEN."""
+        size = self.scene.span[axis] / cells
+        distance = np.abs((np.arange(cells) + 0.5) * size - self.screen_center[:, axis, None])
+        seen = distance < (self.scene.screen[axis] + size) / 2
+        return np.where(seen, np.float32(1), np.float32(OFF_SCREEN))
+
     def visits(self, grid: tuple[int, ...]) -> Array:
         """Return ``(paths, *grid)`` maps of how many remembered fixations lie near each cell."""
         nearness = []
@@ -107,7 +125,7 @@ class Histories:
         scene, moved = self.scene, self.saccades > 0
         length = np.minimum(self.last_length, _LONG_DEGREES) + _SHORT_DEGREES
         distances = np.linalg.norm(self.recent[:, 1:] - self.current[:, None], axis=2)
-        off_center = (self.current - scene.screen_center(self.current)) / scene.screen
+        off_center = (self.current - self.screen_center) / scene.screen
         cues = {
             "constant": np.ones(len(self)),
             "first": ~moved,

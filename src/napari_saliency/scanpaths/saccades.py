@@ -127,8 +127,11 @@ class Landings:
         distance = np.abs(positions[:, None] - self._aims) / _SCATTERS
         scatter = -distance - 2 * np.log1p(np.exp(-distance)) + np.log(self._scene.span / _SCATTERS)
         rows, columns = self._scene.cells(positions)
-        unvisited = self._unvisited[np.arange(len(positions)), rows, columns]
+        paths, grid = np.arange(len(positions)), self._scene.density.shape
+        unvisited = self._unvisited[paths, rows, columns]
         height = np.where(_EXPLORES, unvisited[:, None], self._scene.density[rows, columns, None])
+        for axis, cells in enumerate((rows, columns)):
+            height *= self._histories.in_sight(axis, grid[axis])[paths, cells, None]
         return (scatter.sum(axis=2) + np.log(height) - self.log_mass).astype(np.float32)
 
     def mixture(self, chances: Array, grid: Shape) -> Array:
@@ -160,8 +163,7 @@ class Landings:
         aims = histories.recent[:, _LAGS] + _AIMS
         ahead, placed = _ORIGINS == "heading", _ORIGINS == "screen"
         aims[:, ahead] = histories.current[:, None] + histories.heading[:, None] * _AIMS[ahead]
-        center = scene.screen_center(histories.current)
-        aims[:, placed] = center[:, None] + scene.screen * _AIMS[placed]
+        aims[:, placed] = histories.screen_center[:, None] + scene.screen * _AIMS[placed]
         return aims
 
     def _explored(self, density: Array) -> Array:
@@ -170,14 +172,14 @@ class Landings:
         return peaks / (1 + INHIBITION * self._histories.visits(density.shape))
 
     def _cell_shares(self, grid: tuple[int, ...]) -> Iterator[Array]:
-        """Yield the ``(paths, kinds, cells)`` share of the scatter in each row, then column."""
+        """Yield the ``(paths, kinds, cells)`` share of the scatter in sight, by row and by column."""
         for axis, cells in enumerate(grid):
             edges = np.linspace(0, self._scene.span[axis], cells + 1, dtype=np.float32)
             # The logistic distribution function is 1/2 + tanh(z / 2) / 2, and tanh is quick.
             below = edges - self._aims[..., axis, None]
             below *= 0.5 / _SCATTERS[:, axis, None]
             shares = np.diff(np.tanh(below, out=below))
-            shares *= 0.5
+            shares *= 0.5 * self._histories.in_sight(axis, cells)[:, None]
             yield np.maximum(shares, 0, out=shares)
 
 

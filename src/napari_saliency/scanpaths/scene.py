@@ -80,10 +80,6 @@ class Scene:
         rows, columns = np.minimum((positions / self.span * grid).astype(np.intp), grid - 1).T
         return rows, columns
 
-    def screen_center(self, positions: Array) -> Array:
-        """Return the centre of the screen, which follows the eye over a picture that overflows."""
-        return np.clip(positions, self.screen / 2, self.span - self.screen / 2)
-
 
 def limit_cells(grid: Shape, most: int) -> Shape:
     """Return a grid of the same proportions that has about ``most`` cells at most."""
