@@ -7,6 +7,7 @@ from PIL import Image
 
 import napari_saliency as ns
 from napari_saliency.cli.main import main
+from napari_saliency.scanpaths.training import observe
 
 
 @pytest.fixture
@@ -60,14 +61,17 @@ def test_a_stack_is_refused():
 def test_refitting_learns_how_the_study_moves_its_eyes(readers):
     eye = ns.train_scanpaths(readers, model="center")
     assert eye.scores["gain"] > eye.scores["prior's gain"] + 1
-    paths = ns.predict_scanpaths(
-        np.ones((200, 290)), "center", length=4, history=[(55, 100), (70, 100)], scanpath_model=eye
-    )
-    assert paths.groupby("subject")["x"].diff().median() == pytest.approx(15, abs=4)
+    page, begun = np.ones((200, 290)), [(55, 100), (70, 100)]
+    paths = ns.predict_scanpaths(page, "center", count=200, history=begun, scanpath_model=eye)
+    steps = paths.groupby("subject")["x"].diff().dropna()
+    assert steps.median() == pytest.approx(15, abs=4)
+    assert np.mean(steps > 0) > 0.85
     assert paths["duration_ms"].to_numpy() == pytest.approx(120, abs=1)
-    # The jump back between two trials is no saccade: the first of each starts from the centre.
-    first = ns.predict_scanpaths(np.ones((200, 290)), "center", length=1, scanpath_model=eye)
-    assert first["x"].median() < 90
+
+
+def test_each_trial_is_a_path_of_its_own(readers):
+    (image,) = observe(ns.load_dataset(readers)[:1], ns.load_model("center"), ns.Viewing())
+    assert [len(path) for path in image.paths] == [12] * 8
 
 
 def test_the_commands_refit_and_simulate(readers, capsys):

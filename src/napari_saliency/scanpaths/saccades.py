@@ -172,7 +172,7 @@ class Landings:
         return peaks / (1 + INHIBITION * self._histories.visits(density.shape))
 
     def _cell_shares(self, grid: tuple[int, ...]) -> Iterator[Array]:
-        """Yield the ``(paths, kinds, cells)`` share of the scatter in sight, by row and by column."""
+        """Yield the scatter's ``(paths, kinds, cells)`` shares in sight, by row, then column."""
         for axis, cells in enumerate(grid):
             edges = np.linspace(0, self._scene.span[axis], cells + 1, dtype=np.float32)
             # The logistic distribution function is 1/2 + tanh(z / 2) / 2, and tanh is quick.

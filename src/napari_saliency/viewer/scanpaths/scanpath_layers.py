@@ -1,5 +1,6 @@
 """Numbered scanpaths over a layer, and the map of the fixation that follows some others."""
 
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,9 +15,11 @@ from napari_saliency.models.registry import ModelLike, load_model
 from napari_saliency.scanpaths.model import ScanpathModelLike, scanpath_model_for
 from napari_saliency.scanpaths.predict import StaticMap, simulate
 from napari_saliency.scanpaths.scene import check_path
-from napari_saliency.viewer.common.results import find_result
+from napari_saliency.viewer.common.legend import show_colour_bar
+from napari_saliency.viewer.common.results import find_result, put_in_front
 from napari_saliency.viewer.common.source import Layers, Source
-from napari_saliency.viewer.common.styles import HEATMAP, OVERLAY, show_colour_bar
+from napari_saliency.viewer.common.steps import Steps, at_once
+from napari_saliency.viewer.common.styles import HEATMAP, OVERLAY
 from napari_saliency.vision.geometry import VIEW_DEGREES, ViewingLike
 
 if TYPE_CHECKING:
@@ -30,9 +33,9 @@ HISTORY, NEXT_MAP, SACCADES, FIXATIONS = (
 )
 """The roles of the result layers, which also name them."""
 
-_NEXT_RANGE = (0.0, 24.0)  # Times chance: the next fixation is three times as peaked as all are.
+_NEXT_PEAK = 24.0  # Times chance, at the top of the colour scale: three times a static map's.
 _DISC_DEGREES = 0.9
-_LINE_DEGREES = 0.08
+_LINE_DEGREES = 0.12
 _COLOURS = np.array(["#4dd9ff", "#ffd94d", "#ff8ae2", "#8cff66", "#ff9d5c", "#c2b3ff"])
 """One for each path in turn: light, so that a black number can be read on it."""
 _NUMBERS = {"string": "{order}", "color": "black", "size": 9, "anchor": "center"}
@@ -81,7 +84,7 @@ def add_scanpaths(
     loaded = load_model(model, center_prior=center_prior)
     eye = scanpath_model_for(loaded.name, scanpath_model)
     table = simulate(StaticMap.of(source.frame, loaded), eye, count, length, seed)
-    return show_paths(source, table, np.empty((0, 2)))
+    return at_once(show_paths(source, table, np.empty((0, 2))))
 
 
 def add_next_fixation(
@@ -132,7 +135,7 @@ def add_next_fixation(
     return [show_next_map(source, density), show_history(source, points)]
 
 
-def show_paths(source: Source, table: "pd.DataFrame", history: Array) -> list[Layer]:
+def show_paths(source: Source, table: "pd.DataFrame", history: Array) -> Steps[list[Layer]]:
     """Add or update the layers of paths of one length, which go on from an (x, y) ``history``."""
     count = table["subject"].nunique()
     paths = source.coordinates(table[["y", "x"]].to_numpy().reshape(count, -1, 2))
@@ -151,24 +154,30 @@ def show_paths(source: Source, table: "pd.DataFrame", history: Array) -> list[La
         edge_width=_LINE_DEGREES * degree,
         visible=True,
     )
+    yield
     features = table.assign(order=order)
     places = paths.reshape(-1, paths.shape[2])
     fills = colours.repeat(paths.shape[1]).tolist()
-    return [saccades, _show_discs(source, FIXATIONS, places, features, fills)]
+    shown = [saccades, _show_discs(source, FIXATIONS, places, features, fills)]
+    put_in_front(source.viewer, shown, keep=[HISTORY] if len(history) else [])
+    return shown
 
 
 def show_next_map(source: Source, density: Array) -> Image:
     """Add or update the heatmap of the next fixation."""
+    # The eye stays within a view, so over a larger picture its density is that much higher.
+    views = max(1, round(math.prod(source.stack.span) / VIEW_DEGREES**2))
     layer = source.show(
         NEXT_MAP,
         "image",
         source.only_in_view(density),
         name=f"{source.name}: {NEXT_MAP} ({Model.units})",
         style={"colormap": HEATMAP, "interpolation2d": "linear", **OVERLAY},
-        contrast_limits=_NEXT_RANGE,
+        contrast_limits=(0, _NEXT_PEAK * views),
         visible=True,
     )
     show_colour_bar(layer)
+    put_in_front(source.viewer, [layer], keep=[HISTORY])
     return layer
 
 

@@ -24,6 +24,7 @@ from napari_saliency.viewer.common.model_chooser import ModelChooser
 from napari_saliency.viewer.common.results import find_result, remove_results
 from napari_saliency.viewer.common.source import Source
 from napari_saliency.viewer.common.source_chooser import SourceChooser
+from napari_saliency.viewer.common.steps import Steps
 from napari_saliency.viewer.common.viewing import ViewingChoice
 from napari_saliency.viewer.scanpaths import scanpath_layers as layers
 
@@ -86,10 +87,8 @@ class ScanpathsWidget(TaskWidget):
         history = layers.read_history(source)
         settings = self.count.value, self.length.value, self.seed.value
 
-        def show(table: Any) -> None:
-            if heatmap := find_result(self.viewer, source.layer, layers.NEXT_MAP):
-                heatmap.visible = False
-            layers.show_paths(source, table, history)
+        def show(table: Any) -> Steps[None]:
+            yield from layers.show_paths(source, table, history)
             after = "your fixations" if len(history) else "a start at the centre of the screen"
             self.status.setText(f"Each colour is one simulated person, going on from {after}.")
 
@@ -148,14 +147,12 @@ class ScanpathsWidget(TaskWidget):
     def _show_next(self, source: Source, select: bool = False) -> None:
         history = layers.read_history(source)
 
-        def show(density: Array) -> None:
+        def show(density: Array) -> Steps[None]:
             active = self.viewer.layers.selection.active
             layers.show_next_map(source, density)
-            for role in (layers.SACCADES, layers.FIXATIONS):  # They followed other fixations.
-                if stale := find_result(self.viewer, source.layer, role):
-                    stale.visible = False
             clicks = find_result(self.viewer, source.layer, layers.HISTORY)
             if select:
+                yield
                 active = layers.show_history(source, np.empty((0, 2))) if clicks is None else clicks
                 active.visible, active.mode = True, "add"
                 self._listen_to(active)

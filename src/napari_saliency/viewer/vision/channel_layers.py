@@ -11,7 +11,9 @@ from napari_saliency.core.progress import Progress, silent, tracked
 from napari_saliency.core.types import Array
 from napari_saliency.io.axes import ChannelAxis
 from napari_saliency.io.stack import Stack
+from napari_saliency.viewer.common.results import put_in_front
 from napari_saliency.viewer.common.source import Layers, Source
+from napari_saliency.viewer.common.steps import Steps, at_once
 from napari_saliency.viewer.common.styles import BLUE_YELLOW, OVERLAY, RED_GREEN
 from napari_saliency.vision.channels import CHANNELS, split_opponents
 from napari_saliency.vision.windows import cut
@@ -21,7 +23,7 @@ CHANNEL_TITLES = dict(
 )
 
 _COLORMAPS = ("gray", RED_GREEN, BLUE_YELLOW)
-_STRIP_ROWS = 128
+_STRIP_ROWS = 128  # Split between two chances to cancel.
 
 
 def add_opponent_channels(
@@ -52,7 +54,7 @@ def add_opponent_channels(
     >>> [layer.name for layer in add_opponent_channels(viewer, cat)]
     ['cat: I', 'cat: RG', 'cat: BY']
     """
-    return compute_channels(Source.of(viewer, layer, channel_axis)).show()
+    return at_once(compute_channels(Source.of(viewer, layer, channel_axis)).show())
 
 
 @dataclass
@@ -64,10 +66,11 @@ class ChannelLayers:
     white: float
     """The top of the luminance's colour scale, which lets dim data be seen."""
 
-    def show(self) -> list[Image]:
+    def show(self) -> Steps[list[Image]]:
         """Add or update the three layers, and return them."""
-        return [
-            self.source.show(
+        layers = []
+        for number, name in enumerate(CHANNELS):
+            layer = self.source.show(
                 f"channel {name}",
                 "image",
                 self.channels[number],
@@ -75,8 +78,10 @@ class ChannelLayers:
                 style={"colormap": _COLORMAPS[number], **OVERLAY},
                 contrast_limits=(-1, 1) if number else (0, self.white),
             )
-            for number, name in enumerate(CHANNELS)
-        ]
+            layers.append(layer)
+            yield
+        put_in_front(self.source.viewer, layers)
+        return layers
 
 
 def compute_channels(source: Source, progress: Progress = silent) -> ChannelLayers:

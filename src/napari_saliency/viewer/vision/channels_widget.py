@@ -7,6 +7,7 @@ from napari.components import ViewerModel
 from napari_saliency.viewer.common.base import TaskWidget
 from napari_saliency.viewer.common.controls import LayerSwitch
 from napari_saliency.viewer.common.source_chooser import SourceChooser
+from napari_saliency.viewer.common.steps import Steps
 from napari_saliency.viewer.vision.channel_layers import (
     CHANNEL_TITLES,
     ChannelLayers,
@@ -33,6 +34,7 @@ class ChannelsWidget(TaskWidget):
         source = self.image.source()
         self.start(partial(compute_channels, source), self._finish, source.layers)
 
-    def _finish(self, result: ChannelLayers) -> None:
-        self.shown.offer(dict(zip(CHANNEL_TITLES.values(), result.show(), strict=True)))
+    def _finish(self, result: ChannelLayers) -> Steps[None]:
+        layers = yield from result.show()
+        self.shown.offer(dict(zip(CHANNEL_TITLES.values(), layers, strict=True)))
         self.status.setText("RG and BY run from -1 (green, yellow) to 1 (red, blue); grey is 0.")

@@ -13,8 +13,9 @@ from napari_saliency.core.types import Array
 from napari_saliency.io.axes import ChannelAxis
 from napari_saliency.io.stack import Stack
 from napari_saliency.viewer.common.placement import Slider
-from napari_saliency.viewer.common.results import remove_results
+from napari_saliency.viewer.common.results import put_in_front, remove_results
 from napari_saliency.viewer.common.source import Layers, Source
+from napari_saliency.viewer.common.steps import Steps, at_once
 from napari_saliency.viewer.common.styles import OVERLAY, centred_limits
 from napari_saliency.vision.channels import CHANNELS, Channel, split_opponents
 from napari_saliency.vision.geometry import ViewingLike
@@ -69,7 +70,7 @@ def add_pyramid(
     source = Source.of(
         viewer, layer, channel_axis, viewing=viewing, pixels_per_degree=pixels_per_degree
     )
-    return compute_pyramid(source, channel, csf, mosaic).show()
+    return at_once(compute_pyramid(source, channel, csf, mosaic).show())
 
 
 @dataclass
@@ -82,13 +83,14 @@ class PyramidLayers:
     limits: list[tuple[float, float]]
     mosaic: Any = None
 
-    def show(self) -> list[Image]:
+    def show(self) -> Steps[list[Image]]:
         """Add or update a layer for each level, and any mosaic, and return them."""
         source = self.source
         step = np.divide(source.stack.frame_shape, source.shape)
         # Each level stands at its own place on the scale slider, so one shows at a time.
-        layers = [
-            source.show(
+        layers = []
+        for level, label in enumerate(LEVELS):
+            layer = source.show(
                 f"pyramid {label}",
                 "image",
                 self.levels[level][None],
@@ -98,8 +100,8 @@ class PyramidLayers:
                 style=OVERLAY,
                 contrast_limits=self.limits[level],
             )
-            for level, label in enumerate(LEVELS)
-        ]
+            layers.append(layer)
+            yield
         if self.mosaic is not None:
             below = source.stack.frame_shape[0] * (1 + _MOSAIC_GAP)
             layers.append(
@@ -115,6 +117,7 @@ class PyramidLayers:
                 )
             )
         remove_results(source.viewer, source.layer, "pyramid", keep=layers)
+        put_in_front(source.viewer, layers)
         return layers
 
 

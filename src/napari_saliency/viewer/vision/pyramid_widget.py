@@ -12,6 +12,7 @@ from napari.utils.theme import get_theme
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.viewer.common.base import TaskWidget
 from napari_saliency.viewer.common.source_chooser import SourceChooser
+from napari_saliency.viewer.common.steps import Steps
 from napari_saliency.viewer.common.viewing import ViewingChoice
 from napari_saliency.viewer.vision.channel_layers import CHANNEL_TITLES
 from napari_saliency.viewer.vision.pyramid_layers import PyramidLayers, compute_pyramid
@@ -92,9 +93,9 @@ class PyramidWidget(TaskWidget):
         settings = self.channel.value, self.csf.value, self.mosaic.value
         self.start(partial(compute_pyramid, source, *settings), self._finish, source.layers)
 
-    def _finish(self, result: PyramidLayers) -> None:
+    def _finish(self, result: PyramidLayers) -> Steps[None]:
         self._finest = None  # Adding layers moves the sliders, which the menus must not follow.
-        self._finest = result.show()[0]
+        self._finest = (yield from result.show())[0]
         self._move_sliders()
         for menu in (self.scale, self.orientation):
             self.set_visible(menu, True)
