@@ -5,7 +5,6 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-from napari_saliency.vision.image import prepare
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
@@ -85,8 +84,8 @@ def readings(rgb: np.ndarray, span: tuple[float, float], flat: bool) -> dict[str
 
 def variants(stimulus: Stimulus) -> dict[tuple[str, int, bool], np.ndarray]:
     """Return an image's features by reading, working size, and whether the function is flat."""
-    image, span = stimulus.image(), ns.Viewing(PIXELS_PER_DEGREE).span(stimulus.shape)
-    pictures = {side: prepare(image, (side, side)) for side in SIDES}
+    image, span = stimulus.open(), ns.Viewing(PIXELS_PER_DEGREE).span(stimulus.shape)
+    pictures = {side: image.working((side, side)) for side in SIDES}
     return {
         (name, side, flat): maps
         for side, rgb in pictures.items()

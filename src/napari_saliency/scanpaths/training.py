@@ -53,7 +53,7 @@ class Observed(NamedTuple):
                 f"The fixations on {stimulus.name} have no order, as they come from a map. "
                 "Scanpaths need a table of fixations."
             )
-        static = StaticMap.of(stimulus.open().seen(viewing), model)
+        static = StaticMap.of(stimulus.seen(viewing).open(), model)
         scene, trials = Scene.of(static.values, static.shape, static.viewing), stimulus.scanpaths()
         paths = [stimulus.points[trial, ::-1] for trial in trials]
         choices = Choices.join(Choices.of(scene, path) for path in paths)
