@@ -33,12 +33,7 @@ class Recipe(NamedTuple):
 PHOTOGRAPHS = Recipe(
     "mit1003", "MIT1003: Judd, Ehinger, Durand and Torralba, ICCV 2009", "fast", ns.Viewing(35)
 )
-PAGES = Recipe(
-    "webpages",
-    "FiWI: Shen and Zhao, ECCV 2014",
-    "web" if "web" in ns.list_models() else "fast",
-    ns.Viewing(),
-)
+PAGES = Recipe("webpages", "FiWI: Shen and Zhao, ECCV 2014", "web", ns.Viewing())
 
 
 def split_mit1003(data: Path) -> tuple[Dataset, Dataset]:
