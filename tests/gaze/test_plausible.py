@@ -62,3 +62,9 @@ def test_a_screens_pixels_raise_a_question_even_if_few_fall_off(read, screen, pl
 def test_a_trackers_strays_raise_none(read, seed):
     points = np.random.default_rng(seed).normal(0.5, 0.3, (300, 2)) * SIZE
     assert read(points).attrs["off_image"] > 30
+
+
+@pytest.mark.parametrize("header", ["x,y", "x_norm,y_norm"])
+def test_psychopys_fractions_are_not_taken_to_run_from_zero(read, header):
+    with pytest.raises(OpenQuestion, match="between -1 and 1"):
+        read(POINTS / SIZE * 2 - 1, header)

@@ -304,3 +304,13 @@ def test_data_viewer_keeps_its_trials_starts_and_variables(write):
 def test_begaze_times_count_from_the_message_that_names_the_image(shared_data):
     table = read_fixations(shared_data / "exports" / "smi_begaze_events.txt")
     assert table["start_ms"][0] == pytest.approx((167531377718 - 167531284088) / 1000)
+
+
+def test_gaze_on_a_snapshot_is_timed_by_its_own_samples(write):
+    lines = [
+        "Recording timestamp [ms]|Eye movement type index|Gaze event duration"
+        "|Mapped eye movement type index [cat]|Mapped fixation X [cat]|Mapped fixation Y [cat]"
+        "|Mapped eye movement type index [dog]|Mapped fixation X [dog]|Mapped fixation Y [dog]",
+        *(f"{20 * i}|1|400|{1 + i // 10}|{10 + i // 10}|20|||" for i in range(20)),
+    ]
+    assert [row[2:] for row in rows(write("\n".join(lines)))] == [[10, 20, 200], [11, 20, 200]]

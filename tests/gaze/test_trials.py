@@ -193,3 +193,9 @@ def test_a_cut_off_gzip_file_is_called_damaged(tmp_path):
 
 def test_an_image_may_be_named_like_a_summary(write):
     assert len(read_fixations(write(table_of("image", "a", "mean", "mean")))) == 3
+
+
+def test_a_plain_table_may_repeat_each_fixation_for_its_samples(write):
+    rows = (f"{4 * i},{300 + i // 50 * 99},200,200,{i % 7}" for i in range(100))
+    table = read_fixations(write("\n".join(["time,fix_x,fix_y,duration,pupil", *rows])))
+    assert table[["x", "start_ms"]].values.tolist() == [[300, 0], [399, 200]]

@@ -84,9 +84,10 @@ def _merge_repeats(rows: pd.DataFrame, tally: Tally) -> pd.DataFrame:
     if "time" in rows:
         times = rows["time"].to_numpy()
         merged["start"] = merged.get("start", np.fmin.reduceat(times, firsts))
-        if "duration" not in rows and (lasts > firsts).any():
+        if (lasts > firsts).any():
             interval = np.median(np.diff(times)[firsts[lasts > firsts]])
-            merged["duration"] = times[lasts] - times[firsts] + interval
+            spans = pd.Series(times[lasts] - times[firsts] + interval, merged.index)
+            merged["duration"] = merged.get("duration", spans).fillna(spans)
     if repeats := len(rows) - len(merged):
         tally.dropped["that repeat a fixation"] += repeats
     # The same fixation, going on under the next image, was not drawn there by that image.
@@ -145,7 +146,7 @@ def _from_samples(
 
 def _labelled_runs(samples: pd.DataFrame, lost: Array) -> tuple[Array, Array]:
     """Return the first and last sample of each run that is labelled a fixation and has a place."""
-    inside = samples["fixation"].fillna(False).to_numpy(bool)
+    inside = samples["fixation"].isin([True]).to_numpy()
     firsts = run_starts(np.where(inside, samples.get("run", 0), -1))
     lasts = np.append(firsts[1:], len(inside)) - 1
     kept = inside[firsts] & (np.add.reduceat(~lost, firsts) > 0)

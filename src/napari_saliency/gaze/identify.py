@@ -24,6 +24,7 @@ _DESIGN_WORDS = re.compile(
     re.IGNORECASE,
 )
 """Headings with these in them are about the design or a measurement."""
+_PERSON_WORDS = re.compile(r"id$|name|person|who|code", re.IGNORECASE)
 _OBSERVER_CODE = re.compile(r"[A-Za-z]+[-_ ]?\d+")
 _SHORTEST_RUN = 2
 """The mean number of rows for which an image's or an observer's name must stay the same."""
@@ -69,7 +70,7 @@ def check_for_observers(recording: Recording) -> None:
     choices = [
         heading
         for heading, column in _candidates(recording).items()
-        if not _is_design(heading) and _could_be_observers(column, images)
+        if not _is_design(heading) and _could_be_observers(heading, column, images)
     ]
     if choices:
         raise OpenQuestion(
@@ -108,7 +109,7 @@ def _in_runs(column: pd.Series) -> bool:
     return len(column) >= _SHORTEST_RUN * len(run_starts(pd.factorize(column)[0]))
 
 
-def _could_be_observers(column: pd.Series, images: np.ndarray) -> bool:
+def _could_be_observers(heading: str, column: pd.Series, images: np.ndarray) -> bool:
     """Say whether values divide each image's rows into scanpaths, as observers do."""
     texts = as_texts(column)
     names = distinct_texts(texts)
@@ -119,5 +120,7 @@ def _could_be_observers(column: pd.Series, images: np.ndarray) -> bool:
     count, image_count = pairs.max() + 1, images.max() + 1
     shared = count >= 1.5 * image_count  # Observers see the same images,
     wide = count >= min(1.5, image_count) * len(names)  # and each sees several.
+    # Two values on one image could be any two conditions, unless the heading hints otherwise.
+    telling = image_count > 1 or len(names) > 2 or bool(_PERSON_WORDS.search(heading))
     unbroken = len(run_starts(pairs)) <= 2 * count and len(images) >= _SHORTEST_RUN * count
-    return shared and wide and (unbroken or coded) and (coded or image_count > 1 or len(names) > 2)
+    return shared and wide and (unbroken or coded) and (coded or telling)

@@ -7,7 +7,12 @@ import numpy as np
 import pandas as pd
 
 from napari_saliency.core.types import Array
-from napari_saliency.gaze.plausible import refuse_fractions, refuse_misplaced, refuse_small
+from napari_saliency.gaze.plausible import (
+    refuse_fractions,
+    refuse_misplaced,
+    refuse_signed_fractions,
+    refuse_small,
+)
 from napari_saliency.gaze.questions import OpenQuestion, UnplacedError
 from napari_saliency.gaze.recording import Tally
 from napari_saliency.gaze.roles import GEOMETRY_COLUMNS
@@ -33,8 +38,10 @@ def place(
     known = _geometry(rows, sizes, settings)
     given = rows[["x", "y"]].to_numpy(float)
     try:
-        assumed = coordinates.units is None
-        if assumed:
+        doubtful = coordinates.frame == "either" and settings.units is None
+        if doubtful and coordinates.units == "normalized" and coordinates.from_corner:
+            refuse_signed_fractions(given)
+        if coordinates.units is None:
             refuse_fractions(given)
             if coordinates.from_corner:
                 refuse_small(given, known.screen if coordinates.frame == "screen" else known.image)
@@ -46,7 +53,6 @@ def place(
             )
             box = () if on_screen else (*corner.T, *shown.T)
             columns = dict(zip(GEOMETRY_COLUMNS, box, strict=False))
-        doubtful = coordinates.frame == "either" and settings.units is None
         if doubtful and coordinates.units in (None, "pixels") and not np.isnan(known.image).any():
             refuse_misplaced(positions, known.image)
     except OpenQuestion as question:

@@ -27,17 +27,22 @@ def refuse_fractions(positions: Array) -> None:
     positions = _spread_sample(positions)
     if (np.abs(positions) < 1.5).all(axis=1).mean() < 0.75 or not (positions % 1).any():
         return
-    if (positions < 0).mean() > 0.25:
-        raise UnplacedError(
-            "Positions lie between -1 and 1, as PsychoPy's do. Give the units: height or norm.",
-            "units",
-            ["height", "norm", "normalized", "degrees", "pixels"],
-        )
+    refuse_signed_fractions(positions)
     raise UnplacedError(
         "Positions lie between 0 and 1, as fractions do. Give the units: normalized or pixels.",
         "units",
         ["normalized", "height", "norm", "pixels"],
     )
+
+
+def refuse_signed_fractions(positions: Array) -> None:
+    """Ask for the units of (N, 2) fractions of which many are negative."""
+    if (_spread_sample(positions) < 0).mean() > 0.25:
+        raise UnplacedError(
+            "Positions lie between -1 and 1, as PsychoPy's do. Give the units: height or norm.",
+            "units",
+            ["height", "norm", "normalized", "degrees", "pixels"],
+        )
 
 
 def refuse_small(positions: Array, extent: Array) -> None:

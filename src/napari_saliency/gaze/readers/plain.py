@@ -97,13 +97,22 @@ def find_events(variables: Mapping[str, pd.Series]) -> dict[str, pd.Series]:
     return {}
 
 
+def are_repeats(rows: pd.DataFrame) -> bool:
+    """Say whether most rows only repeat a fixation, as in an export with a row for each sample."""
+    if "duration" not in rows or not {"time", "start", "number"} & set(rows):
+        return False
+    roles = [role for role in ("x", "y", "duration", "start", "number") if role in rows]
+    values = rows[:_ROWS_EXAMINED][roles].dropna(subset="x")
+    return bool((values == values.shift()).all(axis=1).mean() >= 0.5)
+
+
 def are_samples(rows: pd.DataFrame, units: Mapping[str, str]) -> bool:
     """Say whether rows are raw samples: they have no duration, and are close in time or place."""
     if "duration" in rows or "end" in rows:
         return False
     rows = rows[:_ROWS_EXAMINED]
-    points = rows[["x", "y"]].dropna().to_numpy()
-    points = points[points.any(axis=1)]
+    points = rows[["x", "y"]].to_numpy()
+    points = points[np.isfinite(points).all(axis=1) & points.any(axis=1)]
     if len(points) < 2:
         return False
     steps = np.hypot(*np.diff(points, axis=0).T)
@@ -112,7 +121,7 @@ def are_samples(rows: pd.DataFrame, units: Mapping[str, str]) -> bool:
     steady = step < 0.05 * spread
     if "time" not in rows:
         return len(points) >= 100 and steady and 0 < 10 * step < steps.max()
-    if (interval := typical_length(np.diff(rows["time"].to_numpy()))) is None:
+    if (interval := typical_length(rows["time"].diff().to_numpy())) is None:
         return False
     if units["time"] in MILLISECONDS:
         return interval * MILLISECONDS[units["time"]] <= _SLOWEST_SAMPLE_MS

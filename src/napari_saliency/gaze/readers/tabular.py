@@ -56,13 +56,15 @@ def read_table(
     streams = [_read_stream(table, cells, header, variables, settings) for header in headers]
     rows, units = streams[0]
     if len(streams) > 1:
-        rows = pd.concat([rows for rows, _ in streams], ignore_index=True)
-        rows = rows.assign(**{role: as_texts(rows[role]) for role in headers[0].facts})
+        texts = [name for name in rows if is_text(rows[name]) and not name.startswith(VARIABLE)]
+        rows = pd.concat([one for one, _ in streams if len(one)] or [rows], ignore_index=True)
+        rows = rows.assign(**{role: as_texts(rows[role]) for role in texts if role in rows})
+    repeats = format.rows == "repeats" or "index" in rows
     recording = Recording(
         _add_title_facts(rows, table.title),
         format.name,
         _coordinates(format, units["x"], table.headings[positions["x"]]),
-        repeats=format.rows == "repeats" or "index" in rows,
+        repeats=repeats or (format.is_plain and plain.are_repeats(rows)),
         clock="trial" if table.headings[: len(COLUMNS)] == COLUMNS else format.clock,
         surface=next((n.removeprefix(VARIABLE) for n in headers[0].facts if VARIABLE in n), None),
         columns={role: table.headings[at] for role, at in positions.items() if role in ROLES},
