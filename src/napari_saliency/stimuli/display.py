@@ -10,7 +10,7 @@ from napari_saliency.core.progress import Progress, silent, tracked
 from napari_saliency.core.ranges import SEED, Range
 from napari_saliency.core.types import Array
 from napari_saliency.stimuli.designs import DISPLAYS, Colour, Item
-from napari_saliency.stimuli.shapes import ROUND_SHAPES, SHAPES, draw_shape
+from napari_saliency.stimuli.shapes import ROUND_SHAPES, SHAPES, distort, draw_shape
 
 _ITEM_SHARE = 0.52
 """An item's diameter over its cell's width, which leaves room for a larger target."""
@@ -18,13 +18,17 @@ _SMALLEST_CELL = 16
 
 
 PARAMETERS = {
-    "set_size": Range(2, 2500, "Number of items, the target included"),
+    "set_size": Range(2, 2500, "Number of items, the targets included"),
     "size": Range(32, 8192, "Width and height in pixels"),
     "jitter": Range(0.0, 1.0, "How far items stray from the grid; at 1, up to their cell's edge"),
     "contrast": Range(0.0, 1.0, "Opacity of the items against the background"),
     "variety": Range(
         0.0, 1.0, "How much distractors differ; at 1, by ±20°, ±15% in size and ±30 RGB levels"
     ),
+    "hand_drawn": Range(
+        0.0, 1.0, "How much every item is stretched and bent; at 1, stretched by up to 25%"
+    ),
+    "targets": Range(1, 100, "Number of identical targets"),
 }
 
 
@@ -36,7 +40,7 @@ class Display:
     image: Array = field(repr=False)
     """uint8 RGB."""
     target: Array = field(repr=False)
-    """Boolean mask of the pixels that the target's ink touches."""
+    """Boolean mask of the pixels that the targets' ink touches."""
     distractors: Array = field(repr=False)
     """The same for every other item."""
 
@@ -49,18 +53,20 @@ def search_display(
     jitter: float = 0.5,
     contrast: float = 1.0,
     variety: float = 0.0,
+    hand_drawn: float = 0.0,
+    targets: int = 1,
     shape: str | None = None,
     background: Colour = (255, 255, 255),
     seed: int = 0,
     progress: Progress = silent,
 ) -> Display:
-    """Draw one target among distractors, on a jittered grid.
+    """Draw a target among distractors, on a jittered grid.
 
     Parameters
     ----------
     name
         A key of ``DISPLAYS``.
-    set_size, size, jitter, contrast, variety
+    set_size, size, jitter, contrast, variety, hand_drawn, targets
         ``PARAMETERS`` describes each and gives its range.
     shape
         A key of ``SHAPES``, for the singleton displays; by default the seed picks one.
@@ -69,6 +75,13 @@ def search_display(
         RGB, from 0 to 255.
     seed
         The same seed gives the same display.
+    progress
+        Called as items are drawn.
+
+    Returns
+    -------
+    Display
+        The ``image``, and masks of the ``target`` and the ``distractors``.
 
     Examples
     --------
@@ -78,6 +91,9 @@ def search_display(
     """
     _check_names(name, shape)
     _check_numbers(set_size=set_size, size=size, jitter=jitter, contrast=contrast, variety=variety)
+    _check_numbers(hand_drawn=hand_drawn, targets=targets)
+    if targets >= set_size:
+        raise SaliencyError(f"targets must be fewer than the {set_size} items, not {targets}.")
     if np.shape(background) != (3,) or not all(0 <= level <= 255 for level in background):
         raise SaliencyError(f"background must be three levels from 0 to 255, not {background}.")
     SEED.check("seed", seed)
@@ -87,27 +103,32 @@ def search_display(
         raise SaliencyError(f"{set_size} items need a size of {columns * _SMALLEST_CELL} or more.")
 
     random = np.random.default_rng(seed)
-    items = _choose_items(name, shape, set_size, variety, random)
+    items = _choose_items(name, shape, set_size, targets, variety, random)
     places = random.permutation(columns**2)
     image = np.full((size, size, 3), background, np.uint8)
     target, distractors = np.zeros((2, size, size), bool)
     for index, item in enumerate(tracked(items, progress, "Drawing")):
         top, left = np.array(divmod(places[index], columns)) * cell + size % columns // 2
         window = np.s_[top : top + cell, left : left + cell]
-        ink = _draw_in_cell(item, cell, jitter, random)
+        ink = _draw_in_cell(item, cell, jitter, hand_drawn, random)
         shift = contrast * ink[..., None] * np.subtract(item.colour, background)
         image[window] = np.rint(shift + background)
-        (distractors if index else target)[window] = ink > 0
+        (target if index < targets else distractors)[window] = ink > 0
     return Display(name, image, target, distractors)
 
 
 def _choose_items(
-    name: str, shape: str | None, count: int, variety: float, random: np.random.Generator
+    name: str,
+    shape: str | None,
+    count: int,
+    targets: int,
+    variety: float,
+    random: np.random.Generator,
 ) -> list[Item]:
-    """Return the target, then the distractors."""
+    """Return the targets, then the distractors."""
     design = DISPLAYS[name]
     target, kinds = design.cast(random, shape)
-    items = [target, design.lure] if design.lure else [target]
+    items = [target] * targets + ([design.lure] if design.lure else [])
     while len(items) < count:
         kind = kinds[len(items) % len(kinds)]
         turn, growth, *tint = random.uniform(-variety, variety, 5)
@@ -116,13 +137,16 @@ def _choose_items(
     return items
 
 
-def _draw_in_cell(item: Item, cell: int, jitter: float, random: np.random.Generator) -> Array:
+def _draw_in_cell(
+    item: Item, cell: int, jitter: float, hand_drawn: float, random: np.random.Generator
+) -> Array:
+    polygons = distort(SHAPES[item.shape], hand_drawn, random) if hand_drawn else SHAPES[item.shape]
     diameter = _ITEM_SHARE * cell * item.scale
-    reach = np.linalg.norm(np.vstack(SHAPES[item.shape]), axis=1).max() * diameter
+    reach = np.linalg.norm(np.vstack(polygons), axis=1).max() * diameter
     # The gap keeps the items of neighbouring cells from touching.
     room = max(0.45 * cell - reach, 0)
     centre = cell / 2 + random.uniform(-jitter, jitter, 2) * room
-    return draw_shape(item.shape, diameter, item.degrees, centre, cell)
+    return draw_shape(polygons, diameter, item.degrees, centre, cell)
 
 
 def _check_names(name: str, shape: str | None) -> None:

@@ -9,6 +9,10 @@ from napari_saliency.core.types import Array
 
 _STROKE = 0.11
 _OVERSAMPLING = 4
+_MOST_STRETCH = 0.25
+"""The share by which a hand-drawn item may be longer or shorter along each axis."""
+_MOST_BEND, _BEND_WAVELENGTH = 0.05, 1.2
+"""The amplitude and length of the waves that bend it, in diameters: slopes change by 15°."""
 
 
 def _regular(corners: int, *radii: float) -> Array:
@@ -61,12 +65,39 @@ ROUND_SHAPES = ("disc", "O")
 """Shapes that look the same at every angle."""
 
 
-def draw_shape(shape: str, diameter: float, degrees: float, centre: Array, side: int) -> Array:
-    """Return the ink, 0 to 1, of a square of ``side`` pixels with a shape at ``centre`` (x, y)."""
+def distort(polygons: list[Array], amount: float, random: np.random.Generator) -> list[Array]:
+    """Stretch a shape along two axes and bend it, as a hand would; ``amount`` is 0 to 1."""
+    axes = _rotation(random.uniform(0, 180))
+    stretch = axes @ np.diag(1 + amount * _MOST_STRETCH * random.uniform(-1, 1, 2)) @ axes.T
+    # One wave moves points sideways, and another moves them up and down.
+    headings, phases = random.uniform(0, 2 * np.pi, (2, 2))
+    waves = np.array([np.cos(headings), np.sin(headings)]) * 2 * np.pi / _BEND_WAVELENGTH
+    outlines = (_subdivide(polygon) for polygon in polygons)
+    return [
+        (outline + amount * _MOST_BEND * np.sin(outline @ waves + phases)) @ stretch
+        for outline in outlines
+    ]
+
+
+def _subdivide(polygon: Array) -> Array:
+    """Add corners along a polygon's sides, so that they can bend."""
+    return np.linspace(polygon, np.roll(polygon, -1, axis=0), 12, endpoint=False, axis=1).reshape(
+        -1, 2
+    )
+
+
+def _rotation(degrees: float) -> Array:
     cosine, sine = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
-    transform = diameter * np.array([[cosine, -sine], [sine, cosine]])
+    return np.array([[cosine, -sine], [sine, cosine]])
+
+
+def draw_shape(
+    polygons: list[Array], diameter: float, degrees: float, centre: Array, side: int
+) -> Array:
+    """Return the ink, 0 to 1, of a square of ``side`` pixels with a shape at ``centre`` (x, y)."""
+    transform = diameter * _rotation(degrees)
     canvas = Image.new("L", (side * _OVERSAMPLING,) * 2)
     pen = ImageDraw.Draw(canvas)
-    for polygon in SHAPES[shape]:
+    for polygon in polygons:
         pen.polygon(((polygon @ transform + centre) * _OVERSAMPLING).ravel().tolist(), fill=255)
     return np.asarray(canvas.reduce(_OVERSAMPLING)) / 255
