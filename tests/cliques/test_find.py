@@ -1,16 +1,28 @@
 """The search as a function: its result, its inputs, threads and cancelling."""
 
+import pickle
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
-import numba
 import numpy as np
 import pytest
+import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 from scipy import ndimage
 
-from napari_saliency import Cancelled, SaliencyError, find_cliques, saliency_map, search_display
+from napari_saliency import (
+    Cancelled,
+    SaliencyError,
+    find_cliques,
+    open_image,
+    saliency_map,
+    search_display,
+)
+from napari_saliency.cliques import search
+from napari_saliency.cliques.jit import kernel
 
 
 @pytest.fixture(scope="module")
@@ -33,8 +45,8 @@ def test_the_model_gives_the_same_map(display, result):
     assert np.array_equal(saliency_map(display.image, "cliques"), result.saliency)
 
 
-def test_the_papers_values_are_the_defaults(result):
-    rule = result.cliques[0].rule
+def test_the_papers_values_are_the_defaults():
+    rule = find_cliques(search_display("tilted_5").image).cliques[0].rule
     assert (rule.epsilon1, rule.epsilon2, rule.neighbours, rule.min_size) == (0, 20, 4, 50)
 
 
@@ -67,30 +79,51 @@ def test_the_composite_filters_by_size_and_mode(result):
     assert result.composite(min_size=10_000)[0].shape == (0, 2, 2)
 
 
-@pytest.mark.parametrize("threads", [1, 5])
-def test_the_number_of_threads_changes_nothing(display, result, threads, monkeypatch):
-    monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", threads)
-    assert_same(find_cliques(display.image), result)
-
-
 def test_searches_can_run_at_once(display, result):
     with ThreadPoolExecutor(4) as pool:
         for other in pool.map(find_cliques, [display.image] * 4):
             assert_same(other, result)
 
 
-def test_cancelling_stops_the_workers(photo):
+def test_cancelling_stops_the_search(photo, monkeypatch):
+    steps, before = [], set(threading.enumerate())
+
+    def slow_step(*_):
+        steps.append(time.sleep(0.3))
+
     def cancel(done, total, step):
         assert threading.current_thread() is threading.main_thread()
         if step.startswith("Matching"):
             raise Cancelled
 
+    monkeypatch.setattr(search, "match_contrasts", lambda *_: map(slow_step, range(100)))
     with pytest.raises(Cancelled):
         find_cliques(photo, progress=cancel)
-    for thread in threading.enumerate():
-        if thread.name.startswith("cliques"):
-            thread.join(10)
-            assert not thread.is_alive()
+    for thread in set(threading.enumerate()) - before:
+        thread.join(10)
+        assert not thread.is_alive()
+    assert len(steps) < 100
+
+
+def test_a_kernel_compiles_where_no_cache_can_be_written():
+    scope = {}
+    exec(compile("def double(x): return 2 * x", "/no/such/folder/module.py", "exec"), scope)
+    assert kernel(scope["double"])(21) == 42
+
+
+def test_the_map_is_the_models_whatever_holds_the_picture(tmp_path, display):
+    tall = display.image[::2]
+    tifffile.imwrite(tmp_path / "tall.tif", tall, resolution=(200, 100))
+    np.save(tmp_path / "plain.npy", display.image)
+    stains = open_image(np.stack([display.image[..., 0]] * 5) * 7.0, channel_axis=0)
+    for image in (tmp_path / "tall.tif", tmp_path / "plain.npy", Image.fromarray(tall), stains):
+        assert np.array_equal(find_cliques(image).saliency, saliency_map(image, "cliques"))
+    found = find_cliques(tmp_path / "tall.tif")
+    assert np.allclose(found.targets * (2, 1), [ndimage.center_of_mass(display.target)], atol=30)
+
+
+def test_a_result_can_be_pickled(result):
+    assert_same(pickle.loads(pickle.dumps(result)), result)
 
 
 @pytest.mark.parametrize(
@@ -143,7 +176,7 @@ def test_blanks_and_textures_are_calm(image):
 
 def test_a_single_item_has_no_match():
     result = find_cliques((abs(_ROWS - 90) < 20) & (abs(_COLUMNS - 150) < 10))
-    assert result.cliques == ()
+    assert len(result.composite(mode="orientation")[0]) == 0
     assert np.allclose(result.targets, [(90, 150)], atol=20)
 
 
@@ -174,6 +207,7 @@ def test_tiny_images_give_a_finite_map(rows, columns, ink, mode):
         ("min_size", 2.5),
         ("neighbours", 0),
         ("seed", -1),
+        ("sensitivity", 1.5),
         ("pixel_aspect", 0),
     ],
 )
@@ -183,5 +217,5 @@ def test_parameters_out_of_range_are_named(name, value):
 
 
 def test_a_stack_is_refused():
-    with pytest.raises(SaliencyError, match="rows, columns"):
+    with pytest.raises(SaliencyError, match="5 frames"):
         find_cliques(np.zeros((5, 30, 30)))

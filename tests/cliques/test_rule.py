@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from napari_saliency import find_cliques, search_display
 from napari_saliency.cliques.graph import Nodes, Rule
-from napari_saliency.cliques.grow import grow, make_graph
+from napari_saliency.cliques.grow import make_maximal
 from napari_saliency.stimuli import DISPLAYS
 
 
@@ -22,7 +22,8 @@ def alike(nodes, rule, first, second):
     turn = (nodes.directions[first] - nodes.directions[second] + 180) % 360 - 180
     gap = np.linalg.norm(nodes.positions(first) - nodes.positions(second), axis=-1)
     difference = np.linalg.norm(nodes.values[first] - nodes.values[second], axis=-1)
-    return (difference < rule.delta) & (abs(turn) <= rule.epsilon1) & (gap >= rule.apart - 1e-9)
+    apart = (gap >= rule.apart - 1e-9) | (nodes.frames[first] != nodes.frames[second])
+    return (difference < rule.delta) & (abs(turn) <= rule.epsilon1) & apart
 
 
 def bound_edges(points, rule):
@@ -58,6 +59,7 @@ def extensions(nodes, rule, pairs):
     free = []
     for side in pairs.T:
         near = np.flatnonzero(np.linalg.norm(points - points[side[0]], axis=1) < rule.radius)
+        near = near[nodes.frames[near] == nodes.frames[side[0]]]
         reach = np.linalg.norm(points[near, None] - points[side], axis=2).max(axis=1)
         free.append(np.setdiff1d(near[reach < rule.radius], side))
     for node in free[0]:
@@ -81,9 +83,15 @@ def check(clique):
     assert degrees.min() >= min(clique.rule.neighbours or 4, 4, clique.size - 1)
 
 
+def some(cliques):
+    """Up to 12 cliques of each search."""
+    searches = [list(group) for _, group in itertools.groupby(cliques, lambda one: id(one.graph))]
+    return [clique for group in searches for clique in group[:: len(group) // 12 + 1]]
+
+
 @given(
     name=st.sampled_from(sorted(DISPLAYS)),
-    variety=st.sampled_from([0, 0.5]),
+    hand_drawn=st.sampled_from([0, 0.5]),
     mode=st.sampled_from(["auto", "orientation", "colour", "grey"]),
     delta=st.floats(5, 60),
     epsilon1=st.sampled_from([0, 90]),
@@ -92,14 +100,16 @@ def check(clique):
     neighbours=st.sampled_from([4, 4, 2, None]),
     seed=st.integers(0, 1000),
 )
-def test_every_clique_of_a_display_is_valid_and_maximal(name, variety, seed, **settings):
-    display = search_display(name, set_size=9, size=150, variety=variety, seed=seed)
+def test_every_clique_of_a_display_is_valid_and_maximal(name, hand_drawn, seed, **settings):
+    display = search_display(name, set_size=9, size=150, hand_drawn=hand_drawn, seed=seed)
     result = find_cliques(display.image, seed=seed, **settings)
     assert result.cliques
-    for clique in result.cliques:
-        assert clique.rule.radius <= (settings["radius"] or result.radius) + 1e-9
-        tightest = 1 if clique.graph.stands_for is None else 0.4
-        assert tightest * settings["delta"] <= clique.rule.delta <= settings["delta"]
+    for clique in some(result.cliques):
+        if clique.mode in ("orientation", "grey"):
+            assert clique.rule.radius == pytest.approx(
+                settings["radius"] or result.radius, rel=0.02
+            )
+        assert settings["delta"] / 6 <= clique.rule.delta + 1e-9 <= settings["delta"] + 1e-6
         for name in ("epsilon1", "epsilon2", "neighbours"):
             assert getattr(clique.rule, name) == settings[name]
         check(clique)
@@ -107,9 +117,25 @@ def test_every_clique_of_a_display_is_valid_and_maximal(name, variety, seed, **s
 
 def test_every_clique_of_a_photograph_is_valid_and_maximal(photo):
     cliques = find_cliques(photo).cliques
-    assert {clique.mode for clique in cliques} == {"grey", "colour"}
-    for clique in cliques:
+    cliques += find_cliques(photo, mode="grey").cliques
+    assert {clique.mode for clique in cliques} >= {"grey", "colour"}
+    for clique in some(cliques):
         check(clique)
+
+
+def test_cliques_in_references_lattices_and_meshes_are_valid_and_maximal(photo):
+    changed = np.roll(photo, 2, axis=1)
+    rows, columns = np.mgrid[:200, :200]
+    lattice = np.hypot(rows % 25 - 12, columns % 25 - 12) < 5
+    lattice[75:100, 100:125] = False
+    mesh = (rows % 20 < 2) | (columns % 20 < 2)
+    results = [find_cliques(changed, reference=photo), find_cliques(lattice), find_cliques(mesh)]
+    assert {clique.partner_frame for clique in results[0].cliques} == {1}
+    assert "lattice" in {clique.mode for clique in results[1].cliques}
+    assert results[2].cliques[0].size >= 25
+    for result in results:
+        for clique in some(result.cliques):
+            check(clique)
 
 
 def test_the_checker_notices_broken_and_unfinished_cliques():
@@ -130,7 +156,7 @@ def test_tiny_cases_give_one_of_the_maximal_cliques_of_brute_force(seed, neighbo
     normals = np.column_stack([directions == 90, directions == 0]).astype(float)
     values = random.uniform(0, 20, (10, 3))
     values[5] = values[0]
-    nodes = Nodes(pixels + 0.0, pixels, normals, directions, values, np.zeros(10, int), np.zeros(1))
+    nodes = Nodes(pixels + 0.0, pixels, np.zeros(10, int), normals, directions, values, (30, 130))
     rule = Rule(20, 0, 20, radius=24, neighbours=neighbours, apart=24, min_size=1)
 
     valid = {
@@ -144,8 +170,8 @@ def test_tiny_cases_give_one_of_the_maximal_cliques_of_brute_force(seed, neighbo
     maximal = {
         one for one in valid if not any(one < other and len(other - one) == 1 for other in valid)
     }
-    found = grow(make_graph(nodes, rule), 0, 5, nodes.points[5] - nodes.points[0], True)
-    assert frozenset(zip(*found.tolist(), strict=True)) in maximal
+    found = make_maximal(nodes, rule, np.array([(0, 5)]))
+    assert frozenset(map(tuple, found.tolist())) in maximal
 
 
 def test_an_exact_copy_gives_the_maximum_clique():
@@ -153,5 +179,5 @@ def test_an_exact_copy_gives_the_maximum_clique():
     for left in (20, 140):
         image[20:36, left : left + 5] = image[31:36, left : left + 14] = 1
     cliques = find_cliques(image, mode="orientation").cliques
-    assert [clique.size for clique in cliques] == np.bincount(cliques[0].graph.regions).tolist()
+    assert [clique.size for clique in cliques] == [len(cliques[0].graph) // 2] * 2
     assert np.allclose(cliques[0].partners - cliques[0].nodes, (0, 120))

@@ -1,92 +1,239 @@
-"""Edges of any colour, located to a fraction of a pixel."""
+"""Edge pixels of any colour, and the figures that they join up into.
 
+A figure is whatever is connected: a letter, a clump of cells, or half a photograph. The
+search needs no clean items. Figures only tell it the picture's scale, and which nodes
+are worth trying in one clique.
+"""
+
+import math
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
+from scipy.ndimage import gaussian_filter1d
 
-from napari_saliency.core.types import Array
+from napari_saliency.cliques.crests import (
+    RIPPLE_REACH,
+    absorb_holes,
+    connect,
+    gradient_strength,
+    trace_crests,
+)
+from napari_saliency.cliques.frames import Frames, blur, dilate
+from napari_saliency.core.types import Array, Shape
 
-# Luma and two colour differences. They are linear, so anti-aliasing does not move an
-# edge, and colour counts for less because JPEG stores it coarsely.
-_OPPONENTS = np.array([[0.3, 0.59, 0.11], [-0.1, -0.2, 0.3], [0.3, -0.25, -0.05]], np.float32)
-_FAINTEST_STEP = 0.012
-_BLOCK = 4
+SIZE_RATIO = 1.3
+"""Figures that differ by less than this factor are of one size."""
+_FAINTEST_GRADIENT = 0.01
+"""Per two pixels, as a share of white: a step of about five grey levels in 255."""
+_NOISE_MULTIPLE = 3.5
+"""Gaussian noise passes this many times its median gradient at 1 pixel in 5,000."""
+_WEAK = 0.3
+"""An edge with less than this share of the strength of another is a ripple beside it."""
+_SMOOTHING = 1.5
+"""The Gaussian's σ in working pixels. It merges the steps of a pixelated edge."""
+_CHROMA_WEIGHT = 0.4
+"""Colour differences count for less than luma, as JPEG stores them coarsely."""
 
 
-def opponents(rgb: Array) -> Array:
-    """Return luma and two colour differences, moving the colour axis from last to first."""
-    return np.einsum("ck,...k->c...", _OPPONENTS, rgb, optimize=True)
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Edges:
-    """The colour gradient of an image."""
+    """The edge pixels of some frames, sorted by figure."""
+
+    points: Array
+    """(N, 2) row and column of the edge's crest, to a fraction of a pixel."""
+    pixels: Array
+    frames: Array
+    normals: Array
+    """(N, 2) unit gradients. They point into their figure, whatever its colour."""
+    strengths: Array
+    figures: Array
+    """(N,) the figure of each, counted from 0."""
+    shape: Shape
+    noise: float
+    """The median strength that noise or fine texture would have on its own."""
+
+    @cached_property
+    def counts(self) -> Array:
+        """The number of edge pixels in each figure."""
+        return np.bincount(self.figures)
+
+    @cached_property
+    def offsets(self) -> Array:
+        """(N, 2) each point's place relative to the centre of its figure."""
+        centres = np.column_stack([self.mean(axis) for axis in self.points.T])
+        return self.points - centres[self.figures]
+
+    @cached_property
+    def diameters(self) -> Array:
+        """Twice the distance from each figure's centre to its farthest point."""
+        return 2 * self.highest(np.hypot(*self.offsets.T))
+
+    @cached_property
+    def are_open(self) -> Array:
+        """Which figures are mere pieces of outline; the normals of a closed one cancel out."""
+        return np.hypot(*map(self.mean, self.normals.T)) > 1 / 4
+
+    @cached_property
+    def usual_count(self) -> float:
+        """The number of edge pixels in a typical figure."""
+        return self.typical(self.counts)
+
+    def mean(self, values: Array) -> Array:
+        """Average a value of each pixel over each figure."""
+        return np.bincount(self.figures, values) / self.counts
+
+    def highest(self, values: Array) -> Array:
+        """Return the highest value in each figure."""
+        return np.maximum.reduceat(values, np.cumsum(self.counts) - self.counts)
+
+    def typical(self, values: Array) -> float:
+        """Return the median of a value of each figure, over those of the commonest size."""
+        return _weighted_median(values, self._votes)
+
+    @cached_property
+    def _votes(self) -> Array:
+        """How much each figure counts: specks and giants little, and odd sizes not at all."""
+        votes = np.sqrt(self.counts) * self.mean(self.strengths)
+        sizes = (np.log(self.diameters + 1) / math.log(SIZE_RATIO) * 3).astype(int)
+        commonest = gaussian_filter1d(np.bincount(sizes, votes), 1.5, mode="constant").argmax()
+        common = votes * (abs(sizes - commonest) <= 3)
+        # In a scene, no size is common.
+        return common if common.sum() > votes.sum() / 3 else votes
+
+    def select(self, index: Array) -> "Edges":
+        """Keep some of the pixels, in the order given."""
+        parts = self.points, self.pixels, self.frames, self.normals, self.strengths
+        figures = np.cumsum(np.diff(self.figures[index], prepend=self.figures[index][:1]) != 0)
+        points, pixels, frames, normals, strengths = (part[index] for part in parts)
+        return Edges(points, pixels, frames, normals, strengths, figures, self.shape, self.noise)
+
+
+class Gradient(NamedTuple):
+    """How fast the colour of some frames changes."""
 
     smooth: Array
-    """(3, H, W) blurred :func:`opponents`."""
+    """(frames, channels, rows, columns) the blurred pictures."""
     strength: Array
-    """(H, W) length of the gradient over all channels."""
-    band: Array
-    """(H, W) where the gradient is well above noise and the ringing of a stronger edge."""
-    floor: float
-    """The strength under which a gradient is taken for noise."""
+    """(frames, rows, columns) the length of the gradient over all channels; 0 outside a mask."""
+    noise: float
+    """The median strength that noise or fine texture would have on its own."""
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the noise is too weak to make even the faintest edge."""
+        return _NOISE_MULTIPLE * self.noise < _FAINTEST_GRADIENT
 
 
-def measure_edges(rgb: Array, sigma: float) -> Edges:
-    """Blur a picture by ``sigma`` pixels and find where its colour changes."""
-    smooth = ndimage.gaussian_filter(opponents(rgb), sigma, truncate=3, axes=(1, 2))
-    squares = np.zeros(rgb.shape[:2], np.float32)
-    for channel in smooth:
-        squares[1:-1, 1:-1] += (channel[2:, 1:-1] - channel[:-2, 1:-1]) ** 2
-        squares[1:-1, 1:-1] += (channel[1:-1, 2:] - channel[1:-1, :-2]) ** 2
-    strength = np.sqrt(squares)
-    peak, noise = strength.max(), np.median(strength[::3, ::3])
-    floor = max(_FAINTEST_STEP / sigma, 0.07 * peak, min(3.5 * noise, 0.3 * peak))
-    band = strength > np.maximum(0.35 * _local_peak(strength), floor)
-    return Edges(smooth, strength, band, float(floor))
+def measure_gradient(frames: Frames, zoom: float, sigma: float = _SMOOTHING) -> Gradient:
+    """Measure the gradient of pictures that are resized by ``zoom`` and blurred by ``sigma``."""
+    smooth = blur(frames.opponents(zoom), sigma)
+    if frames.is_rgb:
+        smooth[:, 1:] *= _CHROMA_WEIGHT
+    inside = frames.inside((smooth.shape[2], smooth.shape[3]))
+    strength = np.zeros(inside.shape, np.float32)
+    gradient_strength(smooth, strength)
+    strength *= inside
+    sample = strength[:, 1::5, 1::5][inside[:, 1::5, 1::5]]
+    # The lower quartile is little raised by real edges. In noise the median is 1.55 times that.
+    return Gradient(smooth, strength, 1.55 * float(np.quantile(sample, 0.25)) if len(sample) else 0)
 
 
-def group_peaks(values: Array, groups: Array) -> Array:
-    """Return, for each of some non-negative values, the highest in its numbered group."""
-    peaks = np.zeros(groups.max(initial=0) + 1, values.dtype)
-    np.maximum.at(peaks, groups, values)
-    return peaks[groups]
+def find_edges(frames: Frames, zoom: float, gradient: Gradient | None = None) -> Edges:
+    """Thin the strong gradients of resized pictures to crests, and join those into figures."""
+    edges, stairs = _trace(gradient or measure_gradient(frames, zoom))
+    # Many lesser steps beside the crests mean that edges are wider than the blur.
+    if stairs > len(edges.points) / 4:
+        edges = _trace(measure_gradient(frames, zoom, 2 * _SMOOTHING))[0]
+    return edges
 
 
-def _local_peak(strength: Array) -> Array:
-    """Return the maximum within about six pixels."""
-    rows, columns = strength.shape
-    blocks = np.pad(strength, [(0, -rows % _BLOCK), (0, -columns % _BLOCK)])
-    blocks = blocks.reshape(-1, _BLOCK, blocks.shape[1]).max(axis=1).T
-    blocks = blocks.reshape(-1, _BLOCK, blocks.shape[1]).max(axis=1).T
-    peaks = ndimage.maximum_filter(blocks, 3)
-    return peaks.repeat(_BLOCK, axis=0).repeat(_BLOCK, axis=1)[:rows, :columns]
+def _trace(gradient: Gradient) -> tuple[Edges, int]:
+    """Return the edges, and how many strong crest pixels were left out as lesser steps."""
+    smooth, strength, noise = gradient
+    peak = np.quantile(strength[:, ::3, ::3], 0.999)
+    floor = max(_FAINTEST_GRADIENT, min(_NOISE_MULTIPLE * noise, _WEAK * peak))
+    frames, rows, columns = np.unravel_index(np.flatnonzero(strength > floor), strength.shape)
+    crests = np.zeros((len(frames), 5 + smooth.shape[1]))
+    trace_crests(smooth, strength, frames, rows, columns, crests)
+    pixels, kept = np.column_stack([rows, columns]), np.flatnonzero(crests[:, 4] > 0)
+    stairs = np.count_nonzero(crests[:, 4] < -_WEAK * peak)
+    if len(kept):
+        kept = kept[_are_firm(crests[kept, 4], strength.shape, frames[kept], pixels[kept])]
+    crests, frames, pixels = crests[kept], frames[kept], pixels[kept]
+    grid, figures = _outlines(strength.shape, frames, pixels)
+    absorb_holes(grid, frames, pixels, figures)
+    order = np.argsort(figures, kind="stable")
+    parts = crests[:, :2], pixels, frames, crests[:, 2:4], crests[:, 4], figures
+    edges = Edges(*parts, smooth.shape[2:], noise).select(order)  # type: ignore[call-arg,arg-type]
+    if len(kept):
+        _point_inwards(edges, crests[order, 5:])
+    return edges, int(stairs)
 
 
-def trace_ridges(edges: Edges) -> tuple[Array, Array, Array]:
-    """Thin the edge band to its crest.
+def quantise(normals: Array, turn: Array | float = 0.0) -> Array:
+    """Round directions, turned by some degrees, to 0, 90, 180 or 270."""
+    return np.rint((np.degrees(np.arctan2(normals[:, 0], normals[:, 1])) + turn) / 90) % 4 * 90
 
-    Returns
-    -------
-    pixels, points, normals : (N, 2) arrays
-        The crest's pixels, its exact place in each, and a unit normal of either sign.
+
+def _weighted_median(values: Array, weights: Array) -> float:
+    order = np.argsort(values)
+    totals = np.cumsum(weights[order])
+    return float(values[order[np.searchsorted(totals, totals[-1] / 2)]])
+
+
+def _outlines(shape: tuple[int, ...], frames: Array, pixels: Array) -> tuple[Array, Array]:
+    """Return a grid of the edge pixels' numbers, and the first pixel that each is connected to."""
+    grid, outlines = np.full(shape, -1, np.int32), np.arange(len(frames))
+    grid[frames, pixels[:, 0], pixels[:, 1]] = outlines
+    connect(grid, frames, pixels, outlines)
+    return grid, outlines
+
+
+def _are_firm(strengths: Array, shape: tuple[int, ...], frames: Array, pixels: Array) -> Array:
+    """Tell edges from the ripples that sharpening and compression leave beside stronger ones."""
+    blocks = frames, *(pixels // RIPPLE_REACH).T
+    nearby = np.zeros((shape[0], shape[1] // RIPPLE_REACH + 1, shape[2] // RIPPLE_REACH + 1))
+    np.maximum.at(nearby, blocks, strengths)
+    firm = np.flatnonzero(strengths > _WEAK * dilate(nearby)[blocks])
+    # An outline sheds its weak branches, and is then judged whole by its wider surroundings.
+    outlines, peaks = _peaks(strengths[firm], shape, frames[firm], pixels[firm])
+    firm = firm[strengths[firm] > _WEAK * peaks[outlines]]
+    outlines, peaks = _peaks(strengths[firm], shape, frames[firm], pixels[firm])
+    counts = np.bincount(outlines)
+    around = np.bincount(outlines, dilate(nearby, 3)[blocks][firm]) / counts
+    usual = _weighted_median(peaks, np.sqrt(counts) * peaks)
+    return firm[(peaks > _WEAK * np.maximum(around, 0.75 * usual))[outlines]]
+
+
+def _peaks(
+    strengths: Array, shape: tuple[int, ...], frames: Array, pixels: Array
+) -> tuple[Array, Array]:
+    """Return each pixel's outline, counted from 0, and each outline's greatest strength."""
+    firsts = _outlines(shape, frames, pixels)[1]
+    outlines = np.cumsum(firsts == np.arange(len(firsts)))[firsts] - 1
+    peaks = np.zeros(outlines.max() + 1)
+    np.maximum.at(peaks, outlines, strengths)
+    return outlines, peaks
+
+
+def _point_inwards(edges: Edges, changes: Array) -> None:
+    """Turn normals into their figure, given the change of colour along each.
+
+    Light and dark items on grey then have the same directions. Otherwise colour would
+    leak into orientation, and their conjunction would pop out.
     """
-    rows, columns = np.nonzero(edges.band)
-    down = edges.smooth[:, rows + 1, columns] - edges.smooth[:, rows - 1, columns]
-    right = edges.smooth[:, rows, columns + 1] - edges.smooth[:, rows, columns - 1]
-    # Di Zenzo's direction of fastest change in a colour image.
-    angles = np.arctan2(2 * (down * right).sum(axis=0), (right**2 - down**2).sum(axis=0)) / 2
-    vertical = np.abs(angles) > np.pi / 4
-    before = edges.strength[rows - vertical, columns - ~vertical]
-    after = edges.strength[rows + vertical, columns + ~vertical]
-    here = edges.strength[rows, columns]
-    # The margin settles ties the same way whatever rounding the pixel type brought.
-    crest = (here > before * 1.0001) & (here * 1.0001 >= after)
-    before, here, after, angles, vertical = (
-        values[crest] for values in (before, here, after, angles, vertical)
-    )
-    shift = np.clip((after - before) / np.maximum(4 * here - 2 * (before + after), 1e-9), -0.5, 0.5)
-    pixels = np.column_stack([rows[crest], columns[crest]])
-    points = pixels + shift[:, None].astype(float) * np.column_stack([vertical, ~vertical])
-    return pixels, points, np.column_stack([np.sin(angles), np.cos(angles)]).astype(float)
+    strongest = np.zeros(len(edges.counts), int)
+    peaks = np.flatnonzero(edges.strengths == edges.highest(edges.strengths)[edges.figures])
+    strongest[edges.figures[peaks]] = peaks
+    axes = changes[strongest]
+    axes *= np.sign(np.take_along_axis(axes, abs(axes).argmax(axis=1)[:, None], axis=1))
+    edges.normals[np.einsum("nc,nc->n", changes, axes[edges.figures]) < 0] *= -1
+    outwards = edges.mean(np.einsum("nk,nk->n", edges.normals, edges.offsets)) > 0
+    # A figure that is open or cut off has no inside, and is taken to be like most others.
+    at_border = ((edges.pixels < 3) | (edges.pixels >= np.subtract(edges.shape, 3))).any(axis=1)
+    whole = ~(edges.are_open | edges.highest(at_border))
+    if whole.any() or len(whole) > 1:
+        outwards[~whole] = 2 * edges.counts[whole & outwards].sum() > edges.counts[whole].sum()
+    edges.normals[outwards[edges.figures]] *= -1

@@ -1,33 +1,48 @@
 """Finding the cliques of an image, and the map of what they leave unmatched."""
 
 import math
-from dataclasses import dataclass, replace
-from functools import partial
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from napari_saliency.cliques.graph import Mode, Nodes, Rule
-from napari_saliency.cliques.heatmap import combine, find_targets, mode_weight
-from napari_saliency.cliques.layout import Layout, find_layout, input_shape
-from napari_saliency.cliques.nodes import colour_nodes, edge_nodes
+from napari_saliency.cliques.frames import Frames
+from napari_saliency.cliques.graph import Mode, Search
+from napari_saliency.cliques.grow import make_maximal
+from napari_saliency.cliques.pictures import (
+    open_mask,
+    open_references,
+    read_frames,
+    read_with_references,
+)
 from napari_saliency.cliques.result import Clique, CliqueResult
-from napari_saliency.cliques.search import Search, search
-from napari_saliency.cliques.settings import Settings
-from napari_saliency.cliques.swatches import swatch_delta, swatch_nodes
-from napari_saliency.core.progress import Progress, interruptibly, silent
+from napari_saliency.cliques.search import match_frames
+from napari_saliency.cliques.settings import PARTNERS, Settings
+from napari_saliency.core.errors import Cancelled, SaliencyError
+from napari_saliency.core.limits import check_limit
+from napari_saliency.core.progress import Progress, heartbeat, interruptibly, silent
 from napari_saliency.core.types import Array
+from napari_saliency.io.axes import ChannelAxis
 from napari_saliency.io.open import open_image, open_picture
-from napari_saliency.vision.geometry import Span
-from napari_saliency.vision.resample import resize
+from napari_saliency.io.stack import Stack
 
-_PAPER_MIN_SIZE = 50
-_COLOUR_MIN_SIZE = 4
+T = TypeVar("T")
+
+_NEAREST_FRAMES = 4
+"""The frames of a stack that serve as references for each one, so that time grows linearly."""
+_MOST_PLANE_PIXELS = 2**26
+"""Planes that match each other are all held in memory, at about 40 bytes a pixel."""
 
 
 def find_cliques(
-    image: ArrayLike,
+    image: Any,
     *,
+    reference: Any = None,
+    mask: Any = None,
+    sensitivity: float = Settings.sensitivity,
     mode: str = Settings.mode,
     delta: float = Settings.delta,
     epsilon1: float = Settings.epsilon1,
@@ -36,45 +51,61 @@ def find_cliques(
     min_size: int | None = Settings.min_size,
     neighbours: int | None = Settings.neighbours,
     seed: int = Settings.seed,
+    channel_axis: ChannelAxis = "auto",
     pixel_aspect: float | None = None,
     progress: Progress = silent,
 ) -> CliqueResult:
-    """Match an image with itself by Stentiford's maximal cliques; what is left pops out.
+    """Match an image with itself, or with good copies, by maximal cliques; what is left pops out.
 
     Parameters
     ----------
     image
-        One grey, RGB or RGBA picture.
+        One picture, of any kind that :func:`open_image` takes: grey, RGB, or any number of stains.
+    reference
+        Good pictures that supply the partners: one, a list, a stack or a folder. If they show
+        the same view, they are aligned and brightened to fit, and what is new or missing in any
+        place pops out. Otherwise whatever is found nowhere in them pops out.
+    mask
+        Limits the search to where it is not zero: a picture of the image's size, or a Labels
+        or Shapes layer in the image's pixels.
+    sensitivity
+        From 0 to 1; more gives more targets, and the same map.
     mode
         What a node and its partner must share: gradient direction (``"orientation"``),
-        ``"colour"``, or grey level and direction (``"grey"``). ``"auto"`` searches
-        colour and, separately, orientation in a display of separate items or grey in
-        a photograph. So one feature can pop out, and a conjunction cannot.
+        ``"colour"``, or grey level and direction (``"grey"``). ``"auto"`` searches orientation
+        and colour separately, so that one feature can pop out and a conjunction cannot, and
+        looks for gaps in a lattice.
     delta
-        δ of equation 1, in CIELAB units; black to white is 100. The overall colours of
-        items that are nearly all alike are held to as little as 0.4 δ.
+        δ of equation 1, on a scale where black to white is 100. Colours are held to as little
+        as a sixth of it where nearly all match closely.
     epsilon1
         ε1 of equation 2, in degrees. Directions are multiples of 90, so 90 lets
         adjacent ones match and 180 lets all.
     epsilon2
         ε2 of equation 3, in degrees: how far an edge's slope may differ from its partner's.
     radius
-        R of equation 4, in pixels. By default it is a little over an item's diameter,
-        or an eighth of a photograph's side.
+        R of equation 4, in pixels. By default it is a little over a figure's diameter,
+        or an eighth of the picture's side.
     min_size
-        The fewest nodes of a clique. By default it is the paper's 50, or a third of a
-        typical region's nodes if that is less, and 4 for colour.
+        The fewest nodes of a clique. By default it is the paper's 50, or less where figures
+        are small, and 4 for colour.
     neighbours
         Equation 3 binds each node to this many nearest nodes; None binds all pairs.
     seed
-        Sets the order in which regions are compared.
-    pixel_aspect
-        A pixel's height over its width. Lengths are then in pixel widths.
+        Chooses the sample of ink among which hues find their partners.
+    channel_axis, pixel_aspect
+        As for :func:`open_image`. With pixels that are not square, lengths are in pixel widths.
+    progress
+        Called as ``progress(done, total, step)``; raise ``Cancelled`` in it to stop.
 
     Returns
     -------
     CliqueResult
-        The map as ``.saliency``, the ``.cliques`` that made it and the ``.targets``.
+        The map as ``.saliency``, the ranked ``.targets``, and the ``.cliques`` that made them.
+
+    References
+    ----------
+    F. W. M. Stentiford, "Saliency Identified by Absence of Background Structure".
 
     Examples
     --------
@@ -84,90 +115,206 @@ def find_cliques(
     >>> len(result.targets), bool(display.target.flat[result.saliency.argmax()])
     (1, True)
     """
-    settings = Settings(mode, delta, epsilon1, epsilon2, radius, min_size, neighbours, seed)
-    frame = open_picture(open_image(image, pixel_aspect=pixel_aspect))
-    shape, span, pixel_aspect = frame.frame_shape, frame.span, frame.viewing.pixel_aspect
-    rgb = interruptibly(partial(frame.working, input_shape(shape, span)), progress, "Reading")
-    square = shape[0] * pixel_aspect, shape[1]
-    scale = max(square) / max(rgb.shape[:2])
-    matching = match_picture(rgb, span, settings, progress, scale)
-
-    cliques = []
-    for found in matching.searches:
-        graph = replace(found.nodes.enlarged(rgb.shape, square), aspect=pixel_aspect)
-        rule = replace(found.rule, radius=found.rule.radius * scale, apart=found.rule.apart * scale)
-        cliques += [
-            Clique(found.mode, share, pairs.T, graph, rule) for pairs, share in found.cliques
-        ]
-    return CliqueResult(
-        resize(matching.saliency, shape),
-        tuple(cliques),
-        find_targets(matching.saliency, shape),
-        matching.layout.radius * scale,
-        matching.weights,
+    settings = Settings(
+        mode, delta, epsilon1, epsilon2, radius, min_size, neighbours, seed, sensitivity
     )
-
-
-@dataclass(frozen=True)
-class Matching:
-    """The searches of one prepared picture, and their map on a coarse grid."""
-
-    layout: Layout
-    searches: list[Search]
-    weights: dict[Mode, float]
-    saliency: Array
-
-
-def match_picture(
-    rgb: Array, span: Span, settings: Settings, progress: Progress, scale: float = 1.0
-) -> Matching:
-    """Search a prepared picture, each pixel of which is ``scale`` units of ``settings.radius``."""
-    progress(0, 0, "Finding items")
-    radius = settings.radius and settings.radius / scale
-    layout = interruptibly(partial(find_layout, rgb, span, radius), progress, "Finding items")
-    modes: dict[str, list[Mode]] = {
-        "auto": ["orientation" if layout.items else "grey", "colour"],
-        "orientation": ["orientation"],
-        "colour": ["colour"],
-        "grey": ["grey"],
-    }
-    searches = []
-    for mode in modes[settings.mode]:
-        choose = partial(_nodes_and_rules, rgb, layout, mode, settings)
-        for nodes, rule in interruptibly(choose, progress, "Choosing nodes"):
-            searches.append(search(mode, nodes, rule, settings.seed, progress))
-    weights = [mode_weight(found, layout) if settings.mode == "auto" else 1.0 for found in searches]
-    by_mode: dict[Mode, float] = {}
-    for found, weight in zip(searches, weights, strict=True):
-        by_mode[found.mode] = max(by_mode.get(found.mode, 0.0), weight)
-    return Matching(layout, searches, by_mode, combine(rgb, layout, searches, weights))
-
-
-def _nodes_and_rules(
-    rgb: Array, layout: Layout, mode: Mode, settings: Settings
-) -> list[tuple[Nodes, Rule]]:
-    """Return what to search in one mode: one set of nodes, or several for a display's colours."""
-    rule = partial(
-        Rule, epsilon1=settings.epsilon1, epsilon2=settings.epsilon2, neighbours=settings.neighbours
+    frame = open_picture(open_image(image, channel_axis, pixel_aspect=pixel_aspect).with_channels())
+    references = (
+        [] if reference is None else open_references(reference, _from_the_end(channel_axis))
     )
-    if mode != "colour":
-        nodes = edge_nodes(rgb, layout, grey=mode == "grey")
-        typical = int(np.median(np.bincount(nodes.regions, minlength=1)))
-        min_size = settings.min_size or max(min(_PAPER_MIN_SIZE, typical // 3), 3)
-        radius = layout.radius
-        return [(nodes, rule(settings.delta, radius=radius, apart=radius, min_size=min_size))]
+    return search_frame(frame, references, open_mask(mask, frame.frame_shape), settings, progress)
 
-    min_size = settings.min_size or _COLOUR_MIN_SIZE
-    # A clique is one small patch, or the shape of an item would count as colour.
-    patch = min(max(math.ceil(1.5 * math.sqrt(min_size)), 3), 12)
-    sets = [(colour_nodes(rgb, layout, patch), settings.delta)]
-    if layout.items:
-        swatches = swatch_nodes(layout.items, rgb.shape, patch)
-        sets += [(nodes, swatch_delta(nodes, settings.delta)) for nodes in swatches]
-    diagonal = (patch - 1) * math.sqrt(2) + 0.05
-    # One side of a large target must not pass for the twin of its other side.
-    rule = partial(rule, apart=layout.radius * (1.6 if layout.items else 2.4), min_size=min_size)
+
+def find_cliques_in_stack(
+    image: Any,
+    partners: str = "planes",
+    *,
+    mask: Any = None,
+    sensitivity: float = Settings.sensitivity,
+    mode: str = Settings.mode,
+    delta: float = Settings.delta,
+    epsilon1: float = Settings.epsilon1,
+    epsilon2: float = Settings.epsilon2,
+    radius: float | None = Settings.radius,
+    min_size: int | None = Settings.min_size,
+    neighbours: int | None = Settings.neighbours,
+    seed: int = Settings.seed,
+    channel_axis: ChannelAxis = "auto",
+    pixel_aspect: float | None = None,
+    progress: Progress = silent,
+) -> list[CliqueResult]:
+    """Search every frame of a stack, with partners from the other frames.
+
+    Parameters
+    ----------
+    image
+        A stack, of any kind that :func:`open_image` takes. Frames are compared along its z
+        axis for ``"planes"`` and its time axis otherwise, or else along its last axis of frames.
+    partners
+        ``"planes"``: anywhere in any plane, so that identical spheres at different depths are
+        calm. ``"others"``: the four nearest other frames are each frame's references.
+        ``"earlier"``: the four before it are, so that a lasting change pops out once.
+        ``"own"``: each frame is searched by itself.
+    mask
+        One mask for all frames, as for :func:`find_cliques`.
+    sensitivity, mode, delta, epsilon1, epsilon2, radius, min_size, neighbours, seed
+        As for :func:`find_cliques`.
+    channel_axis, pixel_aspect, progress
+        Likewise.
+
+    Returns
+    -------
+    list of CliqueResult
+        One for each frame, in the order of ``numpy.ndindex``.
+
+    Examples
+    --------
+    >>> from skimage import data
+    >>> frames = np.stack([data.coins()] * 5)
+    >>> frames[2, 90:100, 200:210] = 255
+    >>> [len(result.targets) for result in find_cliques_in_stack(frames, "others")]
+    [0, 0, 1, 0, 0]
+    """
+    settings = Settings(
+        mode, delta, epsilon1, epsilon2, radius, min_size, neighbours, seed, sensitivity
+    )
+    stack = open_image(image, channel_axis, pixel_aspect=pixel_aspect).with_channels()
+    return search_stack(stack, partners, open_mask(mask, stack.frame_shape), settings, progress)
+
+
+def search_frame(
+    frame: Stack,
+    references: Sequence[Stack],
+    mask: Array | None,
+    settings: Settings,
+    progress: Progress,
+) -> CliqueResult:
+    """Search one opened picture, against references if there are any."""
+
+    def work(progress: Progress) -> CliqueResult:
+        if references:
+            frames = read_with_references(frame, references, mask, progress)
+        else:
+            frames = read_frames([frame], mask, progress)
+        return _results(frame, frames, settings, progress)[0]
+
+    return _cancellably(work, progress)
+
+
+def search_stack(
+    stack: Stack, partners: str, mask: Array | None, settings: Settings, progress: Progress
+) -> list[CliqueResult]:
+    """Search each frame of an opened stack, as :func:`find_cliques_in_stack` does."""
+    indices, results = list(np.ndindex(stack.index_shape)), {}
+    for done, index in enumerate(indices):
+        report = heartbeat(progress, done, len(indices), "Frames") if len(indices) > 1 else progress
+        if index not in results:
+            results |= search_around(stack, index, partners, mask, settings, report)
+    return [results[index] for index in indices]
+
+
+def search_around(
+    stack: Stack,
+    index: tuple[int, ...],
+    partners: str,
+    mask: Array | None,
+    settings: Settings,
+    progress: Progress,
+) -> dict[tuple[int, ...], CliqueResult]:
+    """Search one frame of a stack; return its result, with those of any planes that it matched."""
+    line = partner_frames(stack, index, partners)
+    frames = [stack.frame(other) for other in line]
+    if partners != "planes":
+        return {index: search_frame(stack.frame(index), frames, mask, settings, progress)}
+    pixels = len(line) * math.prod(stack.frame_shape)
+    check_limit("The stack of planes", pixels, _MOST_PLANE_PIXELS, "pixels", "Crop or reduce it.")
+
+    def work(progress: Progress) -> list[CliqueResult]:
+        return _results(frames[0], read_frames(frames, mask, progress), settings, progress)
+
+    return dict(zip(line, _cancellably(work, progress), strict=True))
+
+
+def partner_frames(stack: Stack, index: tuple[int, ...], partners: str) -> list[tuple[int, ...]]:
+    """Return the frames in which the frame at ``index`` looks for partners, beside itself."""
+    if partners not in PARTNERS:
+        raise SaliencyError(f"partners must be one of {', '.join(PARTNERS)}, not {partners!r}.")
+    if partners == "own":
+        return []
+    several = [axis for axis, size in enumerate(stack.index_shape) if size > 1]
+    if not several:
+        if partners == "planes":
+            return [index]
+        raise SaliencyError("The image has one frame, so no others can supply its partners.")
+    axis = stack.index_axes.find("z" if partners == "planes" else "t")
+    axis = axis if axis in several else several[-1]
+    places: Sequence[int] = range(stack.index_shape[axis])
+    if partners == "others":
+        places = sorted(places, key=lambda place: abs(place - index[axis]))[1 : _NEAREST_FRAMES + 1]
+    elif partners == "earlier":  # Nothing is new in the first frame.
+        places = places[: index[axis]][::-1][:_NEAREST_FRAMES] or [0]
+    return [(*index[:axis], place, *index[axis + 1 :]) for place in places]
+
+
+def _cancellably(work: Callable[[Progress], T], progress: Progress) -> T:
+    """Run a search so that it can be cancelled even while numba first compiles it."""
+    if progress is silent:
+        return work(silent)
+    latest, stopped = [(0, 0, "Searching")], threading.Event()
+
+    def report(done: int, total: int, step: str) -> None:
+        if stopped.is_set():
+            raise Cancelled
+        latest[0] = done, total, step
+
+    progress(*latest[0])
+    try:
+        return interruptibly(partial(work, report), lambda *_: progress(*latest[0]), "Searching")
+    finally:
+        stopped.set()
+
+
+def _from_the_end(channel_axis: ChannelAxis) -> ChannelAxis:
+    """Count the picture's channel axis from the end, so that it suits a stack of references too."""
+    return channel_axis - 3 if isinstance(channel_axis, int) and channel_axis >= 0 else channel_axis
+
+
+def _results(
+    frame: Stack, frames: Frames, settings: Settings, progress: Progress
+) -> list[CliqueResult]:
+    """Search frames that were read from pictures like ``frame``; give results in its pixels."""
+    shape, aspect = frame.frame_shape, frame.viewing.pixel_aspect
+    step = max(shape[0] * aspect, shape[1]) / max(frames.shape)
+    scaled = replace(settings, radius=settings.radius and max(settings.radius / step, 2))
+    matching = match_frames(frames, scaled, progress)
+    weights: dict[Mode, float] = {}
+    for search in matching.searches:
+        weights[search.mode] = max(weights.get(search.mode, 0), search.weight)
+
+    @cache
+    def cliques() -> list[Clique]:
+        return [one for search in matching.searches for one in _cliques(search, frame)]
+
+    def cliques_of(index: int) -> tuple[Clique, ...]:
+        return tuple(clique for clique in cliques() if clique.frame == index)
+
+    radius = matching.radius * step
     return [
-        (nodes, rule(delta, radius=min(diagonal * nodes.step, layout.radius)))
-        for nodes, delta in sets
+        CliqueResult(
+            coarse, shape, radius, weights, settings.sensitivity, cache(partial(cliques_of, index))
+        )
+        for index, coarse in enumerate(matching.saliency)
+    ]
+
+
+def _cliques(search: Search, frame: Stack) -> list[Clique]:
+    """Complete the cliques that decided a search's map, and lay them over the picture."""
+    nodes, matches = search.matches()
+    graph, rule = nodes.placed(frame.frame_shape, frame.viewing.pixel_aspect), search.rule
+    placed = replace(rule, radius=rule.radius * graph.step, apart=rule.apart * graph.step)
+    completed = ((make_maximal(nodes, rule, pairs), share) for pairs, share in matches)
+    return [
+        Clique(search.mode, share, pairs, graph, placed)
+        for pairs, share in completed
+        if len(pairs) >= rule.min_size
     ]

@@ -1,132 +1,169 @@
-"""Guessing where in the image a region's twin lies."""
+"""Choosing where cliques start: regions, and likely partners for their seeds."""
 
-from napari_saliency.cliques.grow import (
-    COLUMN,
-    COUNT,
-    DOWN,
-    RIGHT,
-    ROW,
-    SPREAD,
-    Graph,
-    compiled,
-    entry_point,
-    has_direction,
-    likeness,
-    look_up,
-    rigidity,
-)
+import numpy as np
+
+from napari_saliency.cliques.jit import kernel
 from napari_saliency.core.types import Array
 
-_PROBES = 24
-_TWIN_SHARE = 0.7
-_GOOD_ENOUGH = 0.975
-_FEWEST_TRIED = 8
+_MOST_CANDIDATES = 6000
+"""The nodes that one seed looks at. It is fixed, so that time grows linearly."""
 
 
-@compiled
-def size_agreement(table: Array, node: int, partner: int) -> float:
-    """Return 1 for items of about one size, falling to 0.4 where one is 1.5 times the other.
+@kernel
+def spread_out(points: Array, groups: Array, gap: float, rows: int, columns: int) -> Array:
+    """Mark a subset of points, sorted by group, that lie about ``gap`` apart in each group."""
+    covered, chosen = np.full((rows, columns), -1, np.int32), np.zeros(len(points), np.bool_)
+    reach = int(gap)
+    for index in range(len(points)):
+        row, column = points[index, 0], points[index, 1]
+        if covered[row, column] != groups[index]:
+            chosen[index] = True
+            for near_row in range(max(row - reach, 0), min(row + reach + 1, rows)):
+                for near_column in range(max(column - reach, 0), min(column + reach + 1, columns)):
+                    if (near_row - row) ** 2 + (near_column - column) ** 2 < gap * gap:
+                        covered[near_row, near_column] = groups[index]
+    return chosen
 
-    An item with twice its partner's nodes may be two that touch, and is mostly forgiven.
-    One that the picture's edge cuts may be larger than it seems, but not smaller.
+
+@kernel
+def describe(points: Array, normals: Array, regions: Array, reach: float) -> Array:
+    """Return a cheap descriptor of the surroundings of each node of each region.
+
+    It sums how much edge faces each of four ways, in each of 3 by 3 overlapping cells.
     """
-    first, second = table[node, SPREAD], table[partner, SPREAD]
-    if first == 0 and second == 0:
-        return 1.0
-    counts = table[node, COUNT] / table[partner, COUNT]
-    ratio = min(first, second) / max(first, second)
-    if ratio == 0:
-        ratio = counts if second == 0 else 1 / counts
-    clump = min(4 * counts - 6.4, 0.85)
-    return min(max(3.5 * ratio - 1.9, clump, 0.4), 1.0)
+    descriptors = np.zeros((len(points), 36), np.float32)
+    sums = np.zeros(36, np.float32)
+    for region in regions:
+        for node in region:
+            if node < 0:
+                break
+            for term in range(36):
+                sums[term] = 0
+            for other in region:
+                if other < 0:
+                    break
+                down = (points[other, 0] - points[node, 0]) / reach
+                right = (points[other, 1] - points[node, 1]) / reach
+                weight = 1 - down * down - right * right
+                if weight <= 0:
+                    continue
+                cell = 12 * (down > 0) + 4 * (right > 0)
+                down, right = down + (down <= 0), right + (right <= 0)
+                for axis in range(2):
+                    term = cell + 2 * axis + (normals[other, axis] > 0)
+                    amount = weight * abs(normals[other, axis])
+                    sums[term] += amount * (1 - down) * (1 - right)
+                    sums[term + 4] += amount * (1 - down) * right
+                    sums[term + 12] += amount * down * (1 - right)
+                    sums[term + 16] += amount * down * right
+            # A node in several regions keeps the fullest view of its surroundings.
+            for term in range(36):
+                descriptors[node, term] = max(descriptors[node, term], sums[term])
+    return descriptors
 
 
-@compiled
-def parallel(table: Array, node: int, partner: int, cosine: float) -> bool:
-    """Say whether two nodes face the same way before quantisation; colour nodes all do."""
-    dot = table[node, DOWN] * table[partner, DOWN] + table[node, RIGHT] * table[partner, RIGHT]
-    return dot >= cosine * (table[node, DOWN] ** 2 + table[node, RIGHT] ** 2)
-
-
-@compiled
-def _overlap(
-    graph: Graph, first: int, weights: Array, stride: int, down: float, right: float, beat: float
-) -> float:
-    """Estimate from every ``stride``-th node the weighted share that a shift would match.
-
-    Returns 0 as soon as it cannot exceed ``beat``.
-    """
-    table, total = graph.table, 0.0
-    for index in range(0, len(weights), stride):
-        total += weights[index]
-    left = total
-    for index in range(0, len(weights), stride):
-        node, fit = first + index, 0.0
-        partner = look_up(graph.near, table[node, ROW] + down, table[node, COLUMN] + right)
-        if partner >= 0 and parallel(table, node, partner, min(graph.cosine, 0.94)):
-            fit = likeness(table, node, partner, graph.delta, graph.epsilon1)
-            fit *= rigidity(table, node, partner, down, right)
-        left -= weights[index] * (1 - fit)
-        if left <= beat * total:
-            return 0.0
-    return left / total
-
-
-@entry_point
-def propose(
-    graph: Graph,
+@kernel
+def nearest_places(
+    queries: Array,
+    query_places: Array,
     starts: Array,
-    others: Array,
-    every: int,
-    first: int,
-    weights: Array,
-    seed: int,
-    shift: Array,
-) -> tuple[float, float]:
-    """Set ``shift`` to the best that lays node ``seed`` on a like node of the ``others``.
+    candidates: Array,
+    places: Array,
+    own_gap: float,
+    gap: float,
+    enough: float,
+    found: Array,
+    distances: Array,
+) -> None:
+    """Find, for each query, the most similar candidates that lie in different places.
 
-    One in ``every`` of their nodes is tried. The seed's region starts at node
-    ``first``; ``weights`` says how much each of its nodes matters. Returns the share
-    matched, and the share of the other regions that hold a twin.
+    Parameters
+    ----------
+    queries, candidates
+        A row for each: the length of a vector, and then the vector. Candidates are sorted
+        by length, and the search works outwards from ``starts``, where each query belongs.
+    query_places, places
+        Their rows and columns.
+    own_gap, gap
+        The least distance of a candidate from the query, and from a better candidate.
+    enough
+        The search stops once all that it has found differ by less than this.
+    found, distances
+        (queries, wanted) filled, best first. They must hold -1 and the largest squared
+        difference of interest.
     """
-    table = graph.table
-    stride = max(len(weights) // _PROBES, 1)
-    best, twins, tried = 0.0, 0, 0
-    for region in others:
-        if best > _GOOD_ENOUGH and tried >= _FEWEST_TRIED:
-            break
-        if starts[region] == first:
-            continue
-        agreement, twin = size_agreement(table, seed, starts[region]), False
-        for partner in range(starts[region], starts[region + 1], every):
-            if not parallel(table, seed, partner, min(graph.cosine, 0.94)):
+    wanted, total = found.shape[1], len(candidates)
+    for query in range(len(queries)):
+        row, column, limit = query_places[query, 0], query_places[query, 1], distances[query, -1]
+        low, high = starts[query] - 1, starts[query]
+        for _ in range(min(total, _MOST_CANDIDATES)):
+            below = queries[query, 0] - candidates[low, 0] if low >= 0 else np.inf
+            above = candidates[high, 0] - queries[query, 0] if high < total else np.inf
+            if min(below, above) ** 2 >= limit or limit < enough * enough:
+                break
+            if below < above:
+                other, low = low, low - 1
+            else:
+                other, high = high, high + 1
+            squares = np.float32(0)
+            for term in range(1, queries.shape[1]):
+                difference = queries[query, term] - candidates[other, term]
+                squares += difference * difference
+            other_row, other_column = places[other, 0], places[other, 1]
+            if (
+                squares >= limit
+                or (other_row - row) ** 2 + (other_column - column) ** 2 < own_gap**2
+            ):
                 continue
-            down = table[partner, ROW] - table[seed, ROW]
-            right = table[partner, COLUMN] - table[seed, COLUMN]
-            if down * down + right * right < graph.apart**2:
+            slot = wanted - 1
+            for rank in range(wanted):
+                rival = found[query, rank]
+                if rival < 0:
+                    slot = rank
+                    break
+                if (places[rival, 0] - other_row) ** 2 + (
+                    places[rival, 1] - other_column
+                ) ** 2 < gap**2:
+                    slot = rank
+                    break
+            if squares >= distances[query, slot]:
                 continue
-            if likeness(table, seed, partner, graph.delta, graph.epsilon1) == 0:
-                continue
-            beat = (best if twin else min(best, _TWIN_SHARE)) / agreement
-            share = agreement * _overlap(graph, first, weights, stride, down, right, beat)
-            twin = twin or share > _TWIN_SHARE
-            if share > best:
-                best, shift[0], shift[1] = share, down, right
-        twins += twin
-        tried += 1
-    if best > 0 and has_direction(table, seed):
-        _refine(graph, first, weights, shift)
-    return best, twins / max(tried, 1)
+            while slot > 0 and distances[query, slot - 1] > squares:
+                found[query, slot] = found[query, slot - 1]
+                distances[query, slot] = distances[query, slot - 1]
+                slot -= 1
+            found[query, slot], distances[query, slot] = other, squares
+            limit = distances[query, -1]
 
 
-@compiled
-def _refine(graph: Graph, first: int, weights: Array, shift: Array) -> None:
-    """Climb to the best shift nearby, to a quarter of a pixel."""
-    stride, best = max(len(weights) // (4 * _PROBES), 1), 0.0
-    for step in (1.0, 0.5, 0.25):
-        row, column = shift[0], shift[1]
-        for move in range(4, 13):
-            down, right = row + step * (move // 3 % 3 - 1), column + step * (move % 3 - 1)
-            share = _overlap(graph, first, weights, stride, down, right, best)
-            if share > best:
-                best, shift[0], shift[1] = share, down, right
+def most_similar(
+    queries: Array,
+    query_places: Array,
+    candidates: Array,
+    places: Array,
+    wanted: int,
+    gaps: tuple[float, float],
+    enough: float = 0.0,
+) -> tuple[Array, Array]:
+    """Run :func:`nearest_places` on candidates in any order.
+
+    Returns
+    -------
+    found, distances : (queries, wanted) arrays
+        Indices of candidates, best first, and how much they differ: -1 and infinity for none.
+    """
+    queries, candidates = (
+        np.column_stack([np.sqrt(np.einsum("nk,nk->n", table, table)), table])
+        for table in (queries, candidates)
+    )
+    order = np.argsort(candidates[:, 0], kind="stable")
+    found = np.full((len(queries), wanted), -1)
+    squares = np.full(found.shape, np.inf, np.float32)
+    tables = queries, query_places, candidates[order], places[order]
+    queries, query_places, candidates, places = (
+        np.ascontiguousarray(table, np.float32) for table in tables
+    )
+    starts = np.searchsorted(candidates[:, 0], queries[:, 0])
+    limits = float(gaps[0]), float(gaps[1]), float(enough)
+    nearest_places(queries, query_places, starts, candidates, places, *limits, found, squares)
+    return np.append(order, -1)[found], np.sqrt(squares)

@@ -1,13 +1,19 @@
 """What a search returns."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from napari_saliency.cliques.graph import Mode, Nodes, Rule
-from napari_saliency.core.types import Array
+from napari_saliency.cliques.settings import RANGES
+from napari_saliency.core.types import Array, Shape
+from napari_saliency.vision.resample import rescale_points, resize
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def nearest_edges(points: Array, neighbours: int | None) -> Array:
@@ -32,7 +38,7 @@ class Clique:
 
     mode: Mode
     share: float
-    """How much of its region the clique matches without stretching, from 0 to 1."""
+    """How well it matches the region that it was grown in, from 0 to 1."""
     pairs: Array = field(repr=False)
     """(size, 2) each node and its partner, as indices into :attr:`graph`."""
     graph: Nodes = field(repr=False)
@@ -43,6 +49,16 @@ class Clique:
     def size(self) -> int:
         """The number of nodes."""
         return len(self.pairs)
+
+    @property
+    def frame(self) -> int:
+        """The plane that the nodes lie in; 0 unless planes match each other."""
+        return int(self.graph.frames[self.pairs[0, 0]])
+
+    @property
+    def partner_frame(self) -> int:
+        """The plane of the partners. References are counted from 1."""
+        return int(self.graph.frames[self.pairs[0, 1]])
 
     @property
     def nodes(self) -> Array:
@@ -76,18 +92,108 @@ class Clique:
 
 @dataclass(frozen=True, eq=False)
 class CliqueResult:
-    """The cliques of one image, and the map of what they leave unmatched."""
+    """The map of what an image's cliques leave unmatched, its targets, and the cliques.
 
-    saliency: Array = field(repr=False)
-    """float32, the image's rows and columns: the share of local structure left unmatched."""
-    cliques: tuple[Clique, ...] = field(repr=False)
-    """The matches that produced the map."""
-    targets: Array
-    """(T, 2) row and column of what pops out, the most salient first; often empty."""
+    Attributes
+    ----------
+    coarse
+        The map at the resolution of the search.
+    shape
+        The image's rows and columns.
+    radius
+        R in image pixels, about the diameter of one figure.
+    weights
+        The modes that count, each with how much of a background it found, from 0 to 1.
+    sensitivity
+        From 0 to 1. Targets score at least 1 at 0, 0.4 at 0.5, and 0.1 at 1.
+    """
+
+    coarse: Array = field(repr=False)
+    shape: Shape
     radius: float
-    """R in image pixels, about the diameter of one item."""
     weights: Mapping[Mode, float]
-    """The modes that were searched, and the factor by which each enters the map."""
+    sensitivity: float
+    _list_cliques: Callable[[], tuple[Clique, ...]] = field(repr=False)
+
+    @cached_property
+    def saliency(self) -> Array:
+        """The share of local structure left unmatched: float32, the image's rows and columns."""
+        return resize(self.coarse, self.shape)
+
+    @property
+    def cliques(self) -> tuple[Clique, ...]:
+        """The matches that decided the map. They are listed when first asked for."""
+        return self._list_cliques()
+
+    @property
+    def targets(self) -> Array:
+        """(T, 2) row and column of what pops out, the most salient first; often empty."""
+        return rescale_points(self._peaks[0], np.divide(self.shape, self.coarse.shape))
+
+    @property
+    def scores(self) -> Array:
+        """(T,) the map's value at each target."""
+        return self.coarse[*self._peaks[0].T]
+
+    @cached_property
+    def labels(self) -> Array:
+        """The image's rows and columns: each target's rank, from 1, on its pixels, and else 0."""
+        return self.labels_at(self.shape)
+
+    def labels_at(self, shape: Shape) -> Array:
+        """Return :attr:`labels` on a grid of another ``shape`` over the same extent."""
+        rows, columns = (
+            ((np.arange(size) + 0.5) * (own / size)).astype(int)
+            for size, own in zip(shape, self.coarse.shape, strict=True)
+        )
+        return self._peaks[1][rows][:, columns]
+
+    def with_sensitivity(self, sensitivity: float) -> Self:
+        """Return this result with more or fewer targets, without a new search.
+
+        Parameters
+        ----------
+        sensitivity
+            From 0 to 1. A higher value keeps the targets of a lower one, and adds to them.
+        """
+        RANGES["sensitivity"].check("sensitivity", sensitivity)
+        return replace(self, sensitivity=sensitivity)
+
+    def table(self) -> "pd.DataFrame":
+        """Return the targets as a table, the most salient first.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``rank`` from 1; the peak's ``x``, ``y`` and ``score``; and the ``area`` and bounding
+            box (``x0``, ``y0``, ``x1``, ``y1``, the last two excluded) of the target's pixels.
+        """
+        import pandas as pd
+        from scipy import ndimage
+
+        labels, zoom = self._peaks[1], np.divide(self.shape, self.coarse.shape)
+        boxes = [(x.start, y.start, x.stop, y.stop) for y, x in ndimage.find_objects(labels)]
+        corners = np.rint(np.reshape(boxes, (-1, 4)) * np.tile(zoom[::-1], 2)).astype(int)
+        return pd.DataFrame(
+            {
+                "rank": np.arange(len(boxes)) + 1,
+                "x": self.targets[:, 1],
+                "y": self.targets[:, 0],
+                "score": self.scores.astype(float),
+                "area": np.rint(np.bincount(labels.ravel())[1:] * zoom.prod()).astype(int),
+                **dict(zip(("x0", "y0", "x1", "y1"), corners.T, strict=True)),
+            }
+        )
+
+    @cached_property
+    def _peaks(self) -> tuple[Array, Array]:
+        from napari_saliency.cliques.targets import find_targets  # Loads numba.
+
+        return find_targets(self.coarse, self.sensitivity)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """List the cliques, so that a result can be sent to another process."""
+        return vars(self) | {"_list_cliques": partial(tuple, self.cliques)}
 
     @property
     def sizes(self) -> Array:
@@ -96,6 +202,13 @@ class CliqueResult:
 
     def composite(self, min_size: int = 0, mode: Mode | None = None) -> tuple[Array, Array]:
         """Return the edges of all cliques of at least ``min_size`` nodes, as in Figure 4.
+
+        Parameters
+        ----------
+        min_size
+            The fewest nodes of a clique that is included.
+        mode
+            Include only the cliques of this mode.
 
         Returns
         -------

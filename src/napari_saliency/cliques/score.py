@@ -1,108 +1,114 @@
-"""How well one clique matches around each node of its region.
+"""How well the cliques grown from a seed match each node of its region.
 
-Equation 3 allows any stretch, so under the paper's rule a small square matches a
-large one and an ellipse matches itself turned. Such pairs stay in the clique, but
-only those that one shift explains count as matched.
+A node is matched by a clique that holds it, or holds a node close by on the same edge, and
+that also holds most of the node's surroundings, or most of a typical figure, as where two
+cells touch. So two cliques explain the two halves of a 2
+among 5s, and an O is explained by a Q in spite of the tail that crosses its ring, but no
+clique explains the junction of a T among upright Ls.
 """
 
 import numpy as np
 
-from napari_saliency.cliques.grow import (
-    ROW,
-    Graph,
-    compiled,
-    has_direction,
-    likeness,
-    rigidity,
-    squared_distance,
-)
-from napari_saliency.cliques.propose import parallel, size_agreement
+from napari_saliency.cliques.jit import kernel
 from napari_saliency.core.types import Array
 
-NEIGHBOURHOOD = 0.4
+SURROUNDINGS = 0.6
 """The reach of a node's local structure, as a share of R."""
-LEAST_SHARE = 0.25
-"""A clique that matches no more of its region than this counts for nothing."""
-_FULL_SHARE = 0.55
-_LEAST_LOCAL, _FULL_LOCAL = 0.4, 0.78
-_HALF_GAP = 0.13
+_SAME_EDGE = 0.22
+"""The reach, as a share of R, at which a member no longer vouches for a node that faces its way."""
+_PARALLEL = 0.8
+"""The cosine of 37°, within which two nodes face the same way."""
+_LEAST_HELD, _FULLY_HELD = 0.4, 0.7
+"""The share of its surroundings that a clique must hold to count for a node at all, and in full."""
 
 
-@compiled
-def closeness(table: Array, first: int, second: int, reach: float) -> float:
-    """Return 1 for nodes at one place, falling smoothly to 0 at ``reach``."""
-    fall = max(1 - squared_distance(table, first, second) / (reach * reach), 0.0)
-    return fall * fall
+@kernel
+def score_cliques(
+    points: Array,
+    normals: Array,
+    members: Array,
+    partners: Array,
+    wholes: Array,
+    strains: Array,
+    most_turn: float,
+    radius: float,
+    scores: Array,
+) -> None:
+    """Fill ``scores``, which is laid out as ``partners`` is: seeds, cliques, nodes.
 
-
-@compiled
-def _ramp(value: float, low: float, high: float) -> float:
-    return min(max((value - low) / (high - low), 0.0), 1.0)
-
-
-@compiled
-def _nearby(table: Array, first: int, count: int, index: int, reach: float) -> tuple[int, int]:
-    """Return the range of a region's nodes, which are in row order, within ``reach`` rows."""
-    low, high, row = index, index, table[first + index, ROW]
-    while low > 0 and table[first + low, ROW] > row - reach - 1:
-        low = max(low - 8, 0)
-    while high < count and table[first + high, ROW] < row + reach + 1:
-        high = min(high + 8, count)
-    return low, high
-
-
-@compiled
-def _bridge(table: Array, first: int, fits: Array, widened: Array, reach: float) -> None:
-    """Fill short gaps along a matched edge, such as where a Q's tail crosses an O's twin.
-
-    This is a morphological closing of ``fits`` among nodes that face the same way.
+    Equation 3 allows any stretch along a line, so a pair counts for less the more it is
+    deformed, and for nothing at a strain of 1, or a turn of ``most_turn`` radians.
+    ``wholes`` is each clique's size over that of a typical figure.
     """
-    for source, result, sign in ((fits, widened, 1.0), (widened, fits, -1.0)):
-        for index in range(len(fits)):
-            extreme, node = sign * source[index], first + index
-            low, high = _nearby(table, first, len(fits), index, reach)
-            for other in range(low, high):
-                close = squared_distance(table, node, first + other) < reach * reach
-                if close and parallel(table, node, first + other, 0.8):
-                    extreme = max(extreme, sign * source[other])
-            result[index] = sign * extreme
+    count, room = partners.shape[1:]
+    surroundings, same_edge, rows, columns, downs, rights = np.zeros((6, room), np.float32)
+    fits, paired = np.zeros((2, count, room), np.float32)
+    wide, narrow = np.float32(SURROUNDINGS * radius) ** -2, np.float32(_SAME_EDGE * radius) ** -2
+    zero, one = np.float32(0), np.float32(1)
+    for seed in range(len(members)):
+        length = 0
+        while length < room and members[seed, length] >= 0:
+            node = members[seed, length]
+            rows[length], columns[length] = points[node, 0], points[node, 1]
+            downs[length], rights[length] = normals[node, 0], normals[node, 1]
+            for clique in range(count):
+                partner = partners[seed, clique, length]
+                facing = downs[length] * normals[partner, 0] + rights[length] * normals[partner, 1]
+                fit = 1 - 2 * (1 - facing) / most_turn**2 - strains[seed, clique] ** 2
+                paired[clique, length] = partner >= 0
+                fits[clique, length] = fit if partner >= 0 else 0.0
+            length += 1
+        for place in range(length):
+            total = zero
+            for other in range(length):
+                down, right = rows[other] - rows[place], columns[other] - columns[place]
+                squares = down * down + right * right
+                parallel = downs[other] * downs[place] + rights[other] * rights[place] > _PARALLEL
+                surroundings[other] = max(one - squares * wide, zero)
+                same_edge[other] = max(one - squares * narrow, zero) if parallel else zero
+                total += surroundings[other]
+            for clique in range(count):
+                held, own = zero, zero
+                for other in range(length):
+                    held += surroundings[other] * paired[clique, other]
+                for other in range(length):
+                    own = max(own, same_edge[other] * fits[clique, other])
+                support = (max(held / total, wholes[seed, clique]) - _LEAST_HELD) / (
+                    _FULLY_HELD - _LEAST_HELD
+                )
+                scores[seed, clique, place] = own * min(max(support, 0.0), 1.0)
 
 
-@compiled
-def score_clique(graph: Graph, clique: Array, shift: Array, first: int, scores: Array) -> float:
-    """Fill ``scores``, from 0 to 1, for the region that starts at node ``first``.
+@kernel
+def keep_best(
+    regions: Array, scores: Array, places: Array, gap: float, best: Array, best_places: Array
+) -> None:
+    """Merge new scores into each node's ``best``, of which each comes from a different place.
 
-    A colour node scores the likeness of its partner. An edge node scores by the share
-    of its neighbourhood that the clique matches, so a junction that no one clique
-    explains stays unmatched, and by the share of the region, which is returned.
+    ``places`` (seeds, cliques, 2) are the cliques' shifts. A node's row stays in descending order.
     """
-    table, count = graph.table, len(scores)
-    fits, share = np.empty(count), 0.0
-    for index in range(count):
-        fits[index] = 0.0
-    for member in range(clique.shape[1]):
-        node, partner = clique[0, member], clique[1, member]
-        if first <= node < first + count:
-            fit = likeness(table, node, partner, graph.delta, graph.epsilon1)
-            fit *= rigidity(table, node, partner, shift[0], shift[1])
-            fits[node - first] = fit * size_agreement(table, node, partner)
-            share += fits[node - first] / count
-    if share <= LEAST_SHARE or not has_direction(table, first):
-        for index in range(count):
-            scores[index] = fits[index] * (share > LEAST_SHARE)
-        return min(share, 1.0)
-
-    _bridge(table, first, fits, scores, _HALF_GAP * graph.radius)
-    reach = NEIGHBOURHOOD * graph.radius
-    for index in range(count):
-        matched, total = 0.0, 0.0
-        low, high = _nearby(table, first, count, index, reach)
-        for other in range(low, high):
-            weight = closeness(table, first + index, first + other, reach)
-            matched += weight * fits[other]
-            total += weight
-        local = _ramp(matched / total, _LEAST_LOCAL, _FULL_LOCAL)
-        # A node left out, such as the end of a C among Os, is at most half matched.
-        local *= min(0.5 + fits[index], 1.0)
-        scores[index] = local * _ramp(share, LEAST_SHARE, _FULL_SHARE)
-    return min(share, 1.0)
+    wanted = best.shape[1]
+    for seed in range(len(regions)):
+        for index in range(regions.shape[1]):
+            node = regions[seed, index]
+            if node < 0:
+                break
+            for clique in range(scores.shape[1]):
+                score, slot = scores[seed, clique, index], wanted - 1
+                row, column = places[seed, clique, 0], places[seed, clique, 1]
+                for rank in range(wanted - 1, -1, -1):
+                    down, right = (
+                        best_places[node, rank, 0] - row,
+                        best_places[node, rank, 1] - column,
+                    )
+                    if down * down + right * right < gap * gap:
+                        slot = rank
+                if score <= best[node, slot]:
+                    continue
+                while slot > 0 and best[node, slot - 1] < score:
+                    best[node, slot] = best[node, slot - 1]
+                    best_places[node, slot, 0] = best_places[node, slot - 1, 0]
+                    best_places[node, slot, 1] = best_places[node, slot - 1, 1]
+                    slot -= 1
+                best[node, slot] = score
+                best_places[node, slot, 0], best_places[node, slot, 1] = row, column

@@ -1,84 +1,102 @@
-"""Searching all the regions of an image in one mode, on several threads."""
+"""Running every search that a picture needs, and combining their maps."""
 
-import threading
-from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 
-from napari_saliency.cliques.cover import cover_region
-from napari_saliency.cliques.graph import Mode, Nodes, Rule
-from napari_saliency.cliques.grow import make_graph
+from napari_saliency.cliques.align import align
+from napari_saliency.cliques.colours import match_colours, match_hues
+from napari_saliency.cliques.contrasts import match_contrasts
+from napari_saliency.cliques.frames import Frames, dilate, resize_planes, zoomed
+from napari_saliency.cliques.gaps import match_lattice
+from napari_saliency.cliques.graph import Mode, Search
+from napari_saliency.cliques.outlines import match_outlines
+from napari_saliency.cliques.reference import match_in_place, match_periods
+from napari_saliency.cliques.scale import SCENE_RADIUS, find_scale, with_scene_edges
+from napari_saliency.cliques.settings import Settings
 from napari_saliency.core.progress import Progress
 from napari_saliency.core.types import Array
 
-# Attempts for each region, and the other regions that one attempt looks in. Both are
-# fixed, so that time grows linearly with the number of nodes.
-_EDGE_EFFORT = 12, 24
-_COLOUR_EFFORT = 4, 160
-_REGIONS_PER_THREAD = 16
-_PROGRESS_SECONDS = 0.1
+
+@dataclass(frozen=True, eq=False)
+class Matching:
+    """The searches of some frames, and their maps on a coarse grid."""
+
+    searches: list[Search]
+    radius: float
+    """R, in the frames' pixels."""
+    saliency: Array
+    """(searched frames, rows, columns)."""
 
 
-@dataclass(frozen=True)
-class Search:
-    """What one mode found."""
+def match_frames(frames: Frames, settings: Settings, progress: Progress) -> Matching:
+    """Search one feature at a time, so that one feature can pop out and a conjunction cannot."""
+    by_value = settings.mode in ("auto", "colour")
+    if frames.has_references and by_value:
+        progress(0, 0, "Aligning the references")
+        if aligned := align(frames):
+            progress(0, 0, "Matching the references")
+            in_place = list(match_in_place(aligned, settings))
+            radius = settings.radius or SCENE_RADIUS * frames.side
+            return Matching(in_place, radius, _combine(frames, in_place[:1], in_place[1:]))
 
-    mode: Mode
-    nodes: Nodes
-    rule: Rule
-    cliques: list[tuple[Array, float]]
-    """Each clique's (2, size) nodes and partners, and the share of its region matched."""
-    matched: Array
-    """How well the cliques match each node, from 0 to 1."""
-    uniformity: float
-    """The share of pairs of regions that are twins."""
+    progress(0, 0, "Finding the scale")
+    scale = find_scale(frames, settings.radius)
+    found: list[Search | None] = []
+    pyramid = []
+    repeating = (
+        settings.mode == "auto" and not scale.has_figures and match_periods(frames, settings)
+    )
+    if repeating:
+        found.append(repeating)
+    elif settings.mode != "colour" and not (by_value and scale.is_texture):
+        mode: Mode = "grey" if settings.mode == "grey" else "orientation"
+        scale = with_scene_edges(frames, scale) if scale.is_texture else scale
+        found.append(match_outlines(frames, scale, mode, settings, progress))
+    if settings.mode == "auto" and scale.has_figures:
+        found.append(match_lattice(frames, scale, settings))
+    if by_value:
+        progress(0, 0, "Matching colours")
+        found.append(match_colours(frames.evenly_lit, scale, settings))
+        if frames.pictures[0].shape[2] > 1:
+            found.append(match_hues(frames.evenly_lit, scale, settings))
+        for level in match_contrasts(frames.evenly_lit, scale, settings):
+            progress(0, 0, "Matching contrasts")
+            pyramid.append(level)
+    searches = [search for search in found if search]
+    return Matching(searches + pyramid, scale.radius, _combine(frames, searches, pyramid))
 
 
-def search(mode: Mode, nodes: Nodes, rule: Rule, seed: int, progress: Progress) -> Search:
-    """Cover each region with cliques whose partners lie elsewhere.
+def _combine(frames: Frames, searches: list[Search], pyramid: list[Search]) -> Array:
+    """Return the greatest unmatched share of any search, at half the frames' resolution.
 
-    Notes
-    -----
-    No region's search depends on another's, so the result is the same on any number
-    of threads. They are Python threads, at most ``NUMBA_NUM_THREADS``, since numba's
-    own pool can abort when two callers use it at once. The calling thread only
-    reports progress, so it can cancel even while the search is first compiled.
+    The levels of a pyramid come finest first. Around what is about as unmatched already,
+    a level only raises the finer map, so that a small target is not drawn with a wide halo.
     """
-    graph, count = make_graph(nodes, rule), len(nodes.spreads)
-    starts = np.searchsorted(nodes.regions, np.arange(count + 1))
-    attempts, width = _COLOUR_EFFORT if mode == "colour" else _EDGE_EFFORT
-    width = min(width, count)
-    order = np.resize(np.random.default_rng(seed).permutation(count), count + attempts * width)
-    min_size = int(min(rule.min_size, len(nodes)))
-    matched, twins = np.zeros(len(nodes)), np.zeros(count)
-    found: dict[int, list[tuple[Array, float]]] = {}
-    stopped = threading.Event()
-
-    def cover_regions(regions: range) -> None:
-        for region in regions:
-            if stopped.is_set():
-                return
-            others = order[region : region + attempts * width].reshape(attempts, width)
-            found[region], twins[region] = cover_region(
-                graph, starts, region, others, min_size, matched
+    shape = zoomed(frames.shape, 0.5)
+    saliency = np.zeros((frames.searched, *shape), np.float32)
+    for search in searches:
+        np.maximum(saliency, resize_planes(search.unmatched, shape), out=saliency)
+    for level in pyramid:
+        unmatched = level.unmatched
+        if unmatched.shape != saliency.shape:
+            rows, columns = (
+                np.arange(few) * many // few
+                for few, many in zip(unmatched.shape[1:], shape, strict=True)
             )
+            highest = _highest(_highest(saliency, rows).swapaxes(1, 2), columns).swapaxes(1, 2)
+            highest = dilate(highest, 2)
+            explained = highest > 0.8 * dilate(unmatched, 2)
+            gains = np.where(explained, unmatched / np.maximum(highest, 1e-6), 0)
+            if gains.max() > 1:
+                saliency *= resize_planes(gains, shape).clip(1)
+            unmatched = resize_planes(np.where(explained, 0, unmatched), shape)
+        np.maximum(saliency, unmatched, out=saliency)
+    return saliency.clip(0, 1) * frames.inside(shape)[: frames.searched]
 
-    cores = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
-    threads = min(cores, count // _REGIONS_PER_THREAD + 1)
-    pool = ThreadPoolExecutor(threads, "cliques")
-    try:
-        jobs = [
-            pool.submit(cover_regions, range(first, count, threads)) for first in range(threads)
-        ]
-        while wait(jobs, _PROGRESS_SECONDS).not_done:
-            progress(len(found), count, f"Matching {mode}")
-        for job in jobs:
-            job.result()
-    finally:
-        stopped.set()
-        pool.shutdown(wait=False)
-    progress(count, count, f"Matching {mode}")
-    cliques = [clique for region in range(count) for clique in found[region]]
-    return Search(mode, nodes, rule, cliques, matched, float(twins.sum() / max(count, 1)))
+
+def _highest(values: Array, starts: Array) -> Array:
+    """Return the maximum over each run of rows; ``numpy.maximum.reduceat`` is many times slower."""
+    lasts = np.append(starts[1:], values.shape[1]) - 1
+    offsets = np.arange((lasts - starts).max() + 1)[:, None]
+    return values[:, np.minimum(starts + offsets, lasts)].max(axis=1)

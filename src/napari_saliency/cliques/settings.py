@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass
 
+from napari_saliency.cliques.graph import Rule
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.ranges import SEED, Range
 
 MODES = ("auto", "orientation", "colour", "grey")
+PARTNERS = ("own", "planes", "others", "earlier")
+"""Where the frames of a stack find their partners."""
 
 RANGES = {
     "delta": Range(0.1, 300),
@@ -15,6 +18,7 @@ RANGES = {
     "min_size": Range(2),
     "neighbours": Range(1, 64),
     "seed": SEED,
+    "sensitivity": Range(0.0, 1.0),
 }
 _OPTIONAL = ("radius", "min_size", "neighbours")
 
@@ -31,6 +35,7 @@ class Settings:
     min_size: int | None = None
     neighbours: int | None = 4
     seed: int = 0
+    sensitivity: float = 0.5
 
     def __post_init__(self) -> None:
         if self.mode not in MODES:
@@ -38,3 +43,7 @@ class Settings:
         for name, allowed in RANGES.items():
             if (value := getattr(self, name)) is not None or name not in _OPTIONAL:
                 allowed.check(name, value)
+
+    def rule(self, delta: float, radius: float, apart: float, min_size: int) -> Rule:
+        """Return the rule of one search, given the thresholds that depend on its nodes."""
+        return Rule(delta, self.epsilon1, self.epsilon2, radius, self.neighbours, apart, min_size)

@@ -5,26 +5,30 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from scipy.spatial.distance import cdist
 
-from napari_saliency.cliques.graph import Nodes, Rule
-from napari_saliency.cliques.grow import Graph, grow, make_graph
-from napari_saliency.cliques.nodes import lattice_nodes, quantise, ridge_nodes
-from napari_saliency.cliques.propose import propose
+from napari_saliency.cliques.colours import cielab
+from napari_saliency.cliques.edges import find_edges, quantise
+from napari_saliency.cliques.frames import Frames, zoomed
+from napari_saliency.cliques.graph import Nodes
+from napari_saliency.cliques.grow import make_maximal
+from napari_saliency.cliques.outlines import grey_levels
 from napari_saliency.cliques.result import nearest_edges
 from napari_saliency.cliques.settings import Settings
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.progress import Progress, silent, tracked
 from napari_saliency.core.types import Array
 from napari_saliency.io.open import open_picture
+from napari_saliency.io.stack import Stack
+from napari_saliency.vision.resample import resize
 
 Box = tuple[int, int, int, int]
 """Top, left, bottom and right in pixels; the last two are excluded, as in a slice."""
 
-_WORKING_SIDE = 96
-_COLOUR_SIDE = 24
-_SEEDS = 24
+_WORKING_SIDES = {"orientation": 96, "grey": 96, "colour": 24}
+"""Working pixels along a picture's long side, which give it some hundreds of nodes."""
 _GROWN = 3
+"""The most promising shifts from which a clique is grown."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +48,8 @@ class Similarity:
 
 
 def similarity(
-    first: ArrayLike,
-    second: ArrayLike,
+    first: Any,
+    second: Any,
     *,
     mode: str = "grey",
     delta: float = Settings.delta,
@@ -57,9 +61,26 @@ def similarity(
 ) -> Similarity:
     """Measure how much structure two pictures share, by equations 1 to 3.
 
-    The parameters are those of :func:`~napari_saliency.cliques.find.find_cliques`,
-    without ``"auto"``. Each picture is brought to 96 pixels on its long side, so their
-    resolutions need not agree.
+    Parameters
+    ----------
+    first, second
+        Pictures of any kind that :func:`open_image` takes. Each is brought to 96 pixels on
+        its long side, so their resolutions need not agree.
+    mode
+        ``"grey"``, ``"orientation"`` or ``"colour"``.
+    delta, epsilon1, epsilon2, neighbours, progress
+        As for :func:`find_cliques`.
+    seed
+        Sets the order in which equally good pairs join the clique.
+
+    Returns
+    -------
+    Similarity
+        The largest maximal clique found.
+
+    References
+    ----------
+    F. W. M. Stentiford, "Saliency Identified by Absence of Background Structure", section 2.
 
     Examples
     --------
@@ -68,26 +89,49 @@ def similarity(
     1.0
     """
     settings = Settings(mode, delta, epsilon1, epsilon2, neighbours=neighbours, seed=seed)
-    pictures = open_picture(first).picture(), open_picture(second).picture()
-    return _compare(
-        [_nodes(each, max(each.shape[:2]), mode) for each in pictures], settings, progress
-    )
+    sides = []
+    for frame in map(open_picture, (first, second)):
+        sides.append(_nodes(frame, frame.rgb(frame.reduced_shape()), _long_side(frame), mode))
+    return _compare(sides, settings, progress)
 
 
 def region_similarity(
-    image: ArrayLike, first: Box, second: Box, *, progress: Progress = silent, **options: Any
+    image: Any,
+    first: Box,
+    second: Box,
+    *,
+    mode: str = "grey",
+    delta: float = Settings.delta,
+    epsilon1: float = Settings.epsilon1,
+    epsilon2: float = Settings.epsilon2,
+    neighbours: int | None = Settings.neighbours,
+    seed: int = Settings.seed,
+    progress: Progress = silent,
 ) -> Similarity:
-    """Measure how much structure two boxes (top, left, bottom, right) of one image share.
+    """Measure how much structure two boxes of one image share.
 
-    ``options`` are the keywords of :func:`similarity`. Both boxes are seen at one scale,
-    and positions are in the whole image's pixels.
+    Parameters
+    ----------
+    image
+        One picture, of any kind that :func:`open_image` takes.
+    first, second
+        Top, left, bottom and right in pixels. Both boxes are seen at one scale.
+    mode, delta, epsilon1, epsilon2, neighbours, seed, progress
+        As for :func:`similarity`.
+
+    Returns
+    -------
+    Similarity
+        The largest maximal clique found, with positions in the whole image's pixels.
     """
-    if {"radius", "min_size"} & options.keys():
-        raise SaliencyError("Similarity has no radius or min_size: the boxes bound the clique.")
-    settings = Settings(**{"mode": "grey", **options})
-    crops = [_crop(open_picture(image).picture(), box) for box in (first, second)]
-    side = max(max(crop.shape[:2]) for crop in crops)
-    found = _compare([_nodes(crop, side, settings.mode) for crop in crops], settings, progress)
+    settings = Settings(mode, delta, epsilon1, epsilon2, neighbours=neighbours, seed=seed)
+    frame = open_picture(image)
+    rgb = frame.rgb()
+    crops = [_crop(rgb, box) for box in (first, second)]
+    boxes = [Stack.of(crop, 2).seen(frame.viewing) for crop in crops]
+    side = max(map(_long_side, boxes))
+    sides = [_nodes(box, crop, side, mode) for box, crop in zip(boxes, crops, strict=True)]
+    found = _compare(sides, settings, progress)
     return replace(found, nodes=found.nodes + first[:2], partners=found.partners + second[:2])
 
 
@@ -103,55 +147,68 @@ def _crop(image: Array, box: Box) -> Array:
     )
 
 
-def _nodes(picture: Array, side: int, mode: str) -> Nodes:
+def _long_side(frame: Stack) -> float:
+    return max(frame.frame_shape[0] * frame.viewing.pixel_aspect, frame.frame_shape[1])
+
+
+def _nodes(frame: Stack, rgb: Array, side: float, mode: str) -> Nodes:
     """Return a picture's nodes, at the scale that gives ``side`` pixels the working size."""
-    if mode == "auto":
+    if mode not in _WORKING_SIDES:
         raise SaliencyError("Similarity needs one mode: orientation, colour or grey.")
-    rgb = open_picture(picture).rgb()
+    (rows, columns), aspect = frame.frame_shape, frame.viewing.pixel_aspect
+    zoom = min(_WORKING_SIDES[mode] / side, 1 if mode == "colour" else 2)
+    frames = Frames([resize(rgb, zoomed((rows * aspect, columns), zoom))], True, [None])
     if mode == "colour":
-        return lattice_nodes(rgb, math.ceil(side / _COLOUR_SIDE))
-    return ridge_nodes(rgb, min(_WORKING_SIDE / side, 2), None, grey=mode == "grey")[0]
+        return Nodes.lattice(cielab(frames.planes(1), True)).placed((rows, columns), aspect)
+    edges = find_edges(frames, 1)
+    # Two pictures need not part into the same figures, so directions point to the lighter side.
+    ahead, behind = (
+        grey_levels(frames, replace(edges, normals=sign * edges.normals), 1) for sign in (1, -1)
+    )
+    normals = np.where((ahead < behind)[:, None], -edges.normals, edges.normals)
+    values = np.maximum(ahead, behind)[:, None] * (mode == "grey")
+    nodes = Nodes(
+        edges.points, edges.pixels, edges.frames, normals, quantise(normals), values, edges.shape
+    )
+    return nodes.placed((rows, columns), aspect)
 
 
 def _compare(sides: list[Nodes], settings: Settings, progress: Progress) -> Similarity:
     first, second = sides
-    best = np.empty((2, 0), int)
-    if len(first) and len(second):
-        graph = _joint_graph(first, second, settings)
-        starts, weights = np.cumsum([0, len(first), len(second)]), np.ones(len(first))
-        seeds = np.random.default_rng(settings.seed).permutation(len(first))[:_SEEDS]
-        shifts = np.zeros((len(seeds), 2))
-        shares = np.array(
-            [
-                propose(graph, starts, np.array([1]), 1, 0, weights, seed, shift)[0]
-                for seed, shift in zip(tracked(seeds, progress, "Aligning"), shifts, strict=True)
-            ]
-        )
-        chosen = np.argsort(-shares, kind="stable")[: min(_GROWN, np.count_nonzero(shares))]
-        for shift in tracked(shifts[chosen], progress, "Matching"):
-            best = max(best, grow(graph, 0, len(first), shift, True), key=np.size)
+    best = np.empty((0, 2), int)
+    turns = abs(first.directions[:, None] - second.directions)
+    differences = cdist(first.values, second.values)
+    alike = np.argwhere(
+        (np.minimum(turns, 360 - turns) <= settings.epsilon1) & (differences < settings.delta)
+    )
+    if len(alike):
+        alike = np.random.default_rng(settings.seed).permutation(alike)
+        shifts = second.points[alike[:, 1]] - first.points[alike[:, 0]]
+        # Each pair that meets equations 1 and 2 votes for the shift that lays it together.
+        cells = np.rint(shifts).astype(int) + first.shape
+        numbers = np.ravel_multi_index(tuple(cells.T), np.add(first.shape, second.shape) + 1)
+        votes = np.bincount(numbers, 1 - differences[*alike.T] / settings.delta)
+        joint = _together(first, second)
+        rule = settings.rule(settings.delta, math.hypot(*joint.shape), 0, 1)
+        winners = np.argsort(-votes, kind="stable")[: min(_GROWN, np.count_nonzero(votes))]
+        for winner in tracked(winners, progress, "Matching"):
+            errors = np.linalg.norm(shifts - np.median(shifts[numbers == winner], axis=0), axis=1)
+            core = alike[np.argsort(errors, kind="stable")[: np.count_nonzero(errors < 1)]]
+            best = max(best, make_maximal(joint, rule, core + np.array([0, len(first)])), key=len)
     return Similarity(
-        best.shape[1],
-        best.shape[1] / max(len(first), len(second), 1),
-        first.positions(best[0]),
-        second.positions(best[1] - len(first)),
-        nearest_edges(first.points[best[0]], settings.neighbours),
+        len(best),
+        len(best) / max(len(first), len(second), 1),
+        first.positions(best[:, 0]),
+        second.positions(best[:, 1] - len(first)),
+        nearest_edges(first.points[best[:, 0]], settings.neighbours),
     )
 
 
-def _joint_graph(first: Nodes, second: Nodes, settings: Settings) -> Graph:
-    """Lay two pictures' nodes so far apart that equation 4 keeps a clique's sides in one each."""
-    radius = math.hypot(*np.vstack([first.pixels, second.pixels]).max(axis=0) + 2)
-    gap = (0, math.ceil(2 * radius) + 2)
-    normals = np.vstack([first.normals, second.normals])
-    nodes = Nodes(
-        np.vstack([first.points, second.points + gap]),
-        np.vstack([first.pixels, second.pixels + gap]),
-        normals,
-        quantise(normals),
-        np.vstack([first.values, second.values]),
-        np.zeros(len(normals), int),
-        np.zeros(1),
+def _together(first: Nodes, second: Nodes) -> Nodes:
+    """Return the nodes of two pictures as those of two frames."""
+    names = "points", "pixels", "normals", "directions", "values"
+    parts = {name: np.concatenate([getattr(first, name), getattr(second, name)]) for name in names}
+    rows, columns = np.maximum(first.shape, second.shape)
+    return replace(
+        first, frames=np.repeat([0, 1], [len(first), len(second)]), shape=(rows, columns), **parts
     )
-    thresholds = settings.delta, settings.epsilon1, settings.epsilon2
-    return make_graph(nodes, Rule(*thresholds, radius, settings.neighbours, radius, 1))

@@ -1,9 +1,12 @@
 """Stentiford's clique model, with its tuning-free defaults."""
 
-from napari_saliency.cliques.layout import MOST_VIEWS, input_shape
+import math
+from collections.abc import Sequence
+
 from napari_saliency.cliques.settings import Settings
 from napari_saliency.core.progress import Progress, silent
 from napari_saliency.core.types import Array, Shape
+from napari_saliency.io.stack import Stack
 from napari_saliency.models.base import Model
 from napari_saliency.vision.geometry import VIEW_DEGREES, Span
 
@@ -12,22 +15,35 @@ class CliqueModel(Model):
     """What pops out: the share of local structure that no clique matches, from 0 to 1.
 
     ``find_cliques`` gives the same map with the matches that made it, and takes the
-    paper's parameters.
+    paper's parameters. The search is imported where it is used, since it loads numba.
     """
 
     name = "cliques"
     units = "share unmatched"
     display_range = (0.0, 1.0)
     is_density = False
-    tile_degrees = MOST_VIEWS * VIEW_DEGREES
+    tile_degrees = 4 * VIEW_DEGREES
     margin_degrees = 0.5 * VIEW_DEGREES
+
+    def coarse_maps(self, frames: Sequence[Stack], progress: Progress = silent) -> list[Array]:
+        """Search each frame whole, with all its stains; only slides and mosaics go in tiles."""
+        from napari_saliency.cliques.find import search_frame
+        from napari_saliency.cliques.pictures import LARGEST_SIDE
+
+        is_large = math.prod(frames[0].frame_shape) > 4 * LARGEST_SIDE**2
+        if is_large and max(frames[0].span) > self.tile_degrees:
+            return super().coarse_maps(frames, progress)
+        return [search_frame(frame, [], None, Settings(), progress).coarse for frame in frames]
 
     def working_shape(self, shape: Shape, span: Span) -> Shape:
         """Keep the image's detail, since the search finds its own scale."""
-        return input_shape(shape, span)
+        from napari_saliency.cliques.pictures import working_shape
+
+        return working_shape(shape, span)
 
     def respond(self, rgb: Array, span: Span, progress: Progress = silent) -> Array:
-        """Return the unmatched share on a coarse grid."""
-        from napari_saliency.cliques.find import match_picture  # Loads numba.
+        """Return the unmatched share of one tile, on a coarse grid."""
+        from napari_saliency.cliques.frames import Frames
+        from napari_saliency.cliques.search import match_frames
 
-        return match_picture(rgb, span, Settings(), progress).saliency
+        return match_frames(Frames([rgb], True, [None]), Settings(), progress).saliency[0]

@@ -1,0 +1,115 @@
+"""Laying references on a picture, or a periodic picture on itself."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from scipy import fft, ndimage
+
+from napari_saliency.cliques.frames import Frames, blur, robust_fit, zoomed
+from napari_saliency.cliques.scale import SCENE_RADIUS
+from napari_saliency.core.types import Array
+from napari_saliency.vision.resample import resize
+
+_ALIGNING_SIDE = 256
+"""Pixels on the side of the copies that are correlated."""
+_SAME_VIEW, _PERIODIC = 0.5, 0.75
+"""The correlation at which a reference shows the same view, and a picture repeats itself."""
+
+
+def align(frames: Frames) -> Frames | None:
+    """Shift and brighten the references to fit the first picture; None if none shows its view."""
+    bands, zoom = _bands(frames)
+    (picture, *references), (mask, *masks) = frames.pictures, frames.masks
+    aligned, shown = [picture], [mask]
+    for band, reference, valid in zip(bands[1:], references, masks, strict=True):
+        correlations, shifts = _correlate(bands[0], band, SCENE_RADIUS)
+        # Along stripes, or on a lattice, several shifts fit about as well. The least is likeliest.
+        distances = np.hypot(*shifts) / shifts.max()
+        shift, correlation = _peak(correlations, correlations - distances / 5)
+        if correlation >= _SAME_VIEW:
+            moved, overlap = shifted(reference, valid, np.rint(shift / zoom).astype(int))
+            aligned.append(_relit(moved, picture, overlap if mask is None else overlap & mask))
+            shown.append(overlap)
+    return replace(frames, pictures=aligned, masks=shown) if len(aligned) > 1 else None
+
+
+def find_periods(frames: Frames) -> list[Array]:
+    """Return up to four shifts, of at least a scene's R, under which the first picture repeats."""
+    bands, zoom = _bands(frames)
+    correlations, shifts = _correlate(bands[0], bands[0], 2 * SCENE_RADIUS)
+    allowed, periods = np.hypot(*shifts) > shifts.max() / 2, []
+    for _ in range(2):
+        shift, correlation = _peak(correlations, np.where(allowed, correlations, -1))
+        if correlation < _PERIODIC:
+            return []
+        periods += [sign * np.rint(shift / zoom).astype(int) for sign in (1, -1)]
+        # The second period runs another way, or a long flaw could match itself.
+        allowed &= abs(np.tensordot(shift, shifts, 1)) < np.hypot(*shift) * np.hypot(*shifts) / 2
+    return periods
+
+
+def shifted(picture: Array, valid: Array | None, shift: Array) -> tuple[Array, Array]:
+    """Move a picture by whole pixels; return it, and where it has ``valid`` pixels of its own."""
+    rows, columns = (np.arange(size) - by for size, by in zip(picture.shape, shift, strict=False))
+    index = np.ix_(rows.clip(0, len(rows) - 1), columns.clip(0, len(columns) - 1))
+    overlap = (index[0] == rows[:, None]) & (index[1] == columns)
+    return picture[index[0][:, 0]][:, index[1][0]], overlap if valid is None else overlap & valid[
+        index
+    ]
+
+
+def _bands(frames: Frames) -> tuple[Array, Array]:
+    """Return small copies without fine texture or slow changes of light, and their zoom."""
+    small = frames.planes(min(_ALIGNING_SIDE / frames.side, 0.5)).mean(axis=1)
+    bands = (blur(small, 1) - blur(small, 6)) * frames.inside(small.shape[1:])
+    return bands, np.divide(small.shape[1:], frames.shape)
+
+
+def _correlate(fixed: Array, moving: Array, share: float) -> tuple[Array, Array]:
+    """Return the correlations of two pictures at shifts up to a share of their side, and those."""
+    reach = math.ceil(share * math.sqrt(fixed.size)) + 1
+    shape = [fft.next_fast_len(max(size + reach, 2 * reach + 1), real=True) for size in fixed.shape]
+    products = fft.irfft2(fft.rfft2(fixed, shape) * fft.rfft2(moving, shape).conj(), shape)
+    products = np.roll(products, (reach, reach), (0, 1))[: 2 * reach + 1, : 2 * reach + 1]
+    shifts = np.indices(products.shape) - reach
+    # Less than half of the pictures overlapping is too little to go by.
+    overlaps = (1 - abs(shifts) / np.reshape(fixed.shape, (2, 1, 1))).clip(0).prod(axis=0).clip(0.5)
+    norms = max(float(np.linalg.norm(fixed) * np.linalg.norm(moving)), 1e-20)
+    return products / overlaps / norms, shifts
+
+
+def _peak(correlations: Array, merits: Array) -> tuple[Array, float]:
+    """Return the shift of highest merit, to a fraction of a pixel, and its correlation."""
+    row, column = np.add(
+        np.unravel_index(merits[1:-1, 1:-1].argmax(), np.subtract(merits.shape, 2)), 1
+    )
+    before, here, after = np.transpose(
+        [correlations[row - 1 : row + 2, column], correlations[row, column - 1 : column + 2]]
+    )
+    fraction = (after - before) / np.maximum(4 * here - 2 * (before + after), 1e-9)
+    return np.array([row, column]) - len(merits) // 2 + fraction.clip(-0.5, 0.5), float(here[0])
+
+
+def _relit(reference: Array, picture: Array, valid: Array) -> Array:
+    """Give a reference the tone curve and the slow changes of light that a picture has."""
+    shape = zoomed(valid.shape, min(128 / math.sqrt(valid.size), 1))
+    used = resize(valid, shape) > 0.99
+    if not used.any():
+        return reference
+    before, after = resize(reference, shape), resize(picture, shape)
+    toned, light = np.empty_like(reference), np.ones_like(before)
+    for channel in range(reference.shape[2]):
+        old, new = before[used, channel].astype(float), after[used, channel]
+        curve = robust_fit(np.vander(old, 3), new)
+        # Outside the tones that the fit saw, which lacks fine detail, it goes on straight.
+        seen = reference[..., channel].clip(old.min(), old.max())
+        slope = np.polyval(np.polyder(curve), old.mean())
+        toned[..., channel] = np.polyval(curve.astype(np.float32), seen) + np.float32(slope) * (
+            reference[..., channel] - seen
+        )
+        light[used, channel] = (new + 0.1) / (np.polyval(curve, old).clip(0) + 0.1)
+    # Light is the median ratio over a third of the picture, and a defect is smaller than that.
+    light = resize(light, zoomed(shape, min(21 / math.sqrt(used.size), 1)))
+    light = ndimage.median_filter(light, (7, 7, 1), mode="nearest")
+    return (toned + 0.1) * resize(light, valid.shape) - 0.1

@@ -1,0 +1,140 @@
+"""Matching colours, whatever their shapes: those of areas, and the hues of thin ink."""
+
+import numpy as np
+from skimage.color import rgb2lab
+
+from napari_saliency.cliques.frames import Frames, blur, dilate, lengths, mix, spread
+from napari_saliency.cliques.graph import Search
+from napari_saliency.cliques.scale import MOST_REPEATS, SCENE_RADIUS, Scale
+from napari_saliency.cliques.settings import Settings
+from napari_saliency.cliques.squares import (
+    TIGHTEST,
+    Squares,
+    match_squares,
+    unmatched_share,
+    usual_miss,
+)
+from napari_saliency.core.types import Array
+
+_APART = 1.6
+"""Colours match from this many R away, or one side of a large object would match the other."""
+_RARE_HUE = 1 / 12
+"""A hue is background if this share of the ink has it."""
+_FAINTEST_INK = 0.04
+"""Ink that differs from the ground by less than this share of white has no reliable hue."""
+
+
+def cielab(planes: Array, is_rgb: bool) -> Array:
+    """Return (frames, channels, rows, columns) planes in the units of δ, where white is 100."""
+    if not is_rgb:
+        return 100 * planes
+    return np.ascontiguousarray(rgb2lab(planes.clip(0, 1), channel_axis=1), np.float32)
+
+
+def match_colours(frames: Frames, scale: Scale, settings: Settings) -> Search:
+    """Find the areas whose colour is rare."""
+    zoom, gap = _lattice(frames, scale)
+    values = cielab(frames.planes(zoom), frames.is_rgb)
+    # On an edge, a colour is a chance mixture, and as uncertain as its neighbours are different.
+    doubt = lengths(dilate(values) + dilate(-values))
+    inside = frames.inside(doubt.shape[1:])
+    places = np.argwhere(inside)[np.argsort(doubt[inside], kind="stable")]
+    firsts, bins = _distinct(values, places, gap / 2, TIGHTEST * settings.delta)
+    clear = doubt[*places[firsts].T] < settings.delta
+    asked = clear & (places[firsts, 0] < frames.searched)
+    # A picture has room for only a few partners that lie so far apart.
+    repeats = max(min(scale.repeats, 4, int(inside[0].sum() / gap**2 / 4)), 1)
+    queries, enough = places[firsts[asked]], TIGHTEST * settings.delta / 2
+    squares = match_squares(
+        frames, values, queries, places[firsts], repeats, (gap, gap), settings, enough
+    )
+    misses = np.zeros(len(firsts))
+    misses[asked] = squares.misses if np.isfinite(squares.misses).any() else 0
+    misses = np.minimum(misses[bins], 10 * settings.delta) - doubt[*places.T]
+    misses[doubt[*places.T] >= settings.delta] = 0
+    return _search(
+        frames,
+        squares,
+        places,
+        misses.clip(0),
+        usual_miss(misses.clip(0), places, gap / 2, inside[: frames.searched].sum()),
+        settings,
+    )
+
+
+def match_hues(frames: Frames, scale: Scale, settings: Settings) -> Search:
+    """Find the ink whose hue is rare.
+
+    A thin line or a faint stain never shows its full colour. But the direction in which it
+    departs from the ground's colour is the same however little of it there is.
+    """
+    zoom, gap = _lattice(frames, scale)
+    ink = blur(frames.opponents(zoom), 1)
+    inside = frames.inside(ink.shape[2:])
+    for planes, within in zip(ink, inside, strict=True):
+        if within.any():
+            planes -= np.median(planes[:, within][:, ::5], axis=1)[:, None, None]
+    amounts = lengths(ink) * inside
+    values = ink * (100 / np.maximum(amounts, 1e-6)[:, None])
+    places = np.argwhere(amounts > max(np.quantile(amounts[:, ::2, ::2], 0.99) / 4, _FAINTEST_INK))
+    supply = places[places[:, 0] >= frames.has_references]
+    supply = supply[
+        np.random.default_rng(settings.seed).permutation(len(supply))[
+            : round(MOST_REPEATS / _RARE_HUE)
+        ]
+    ]
+    tightest = TIGHTEST * settings.delta
+    if len(supply) > 1:
+        # A difference counts for less in a direction in which the ink varies anyway.
+        variances, axes = np.linalg.eigh(
+            np.cov(values[supply[:, 0], :, supply[:, 1], supply[:, 2]].T)
+        )
+        shrinking = tightest / np.sqrt(np.maximum(variances, tightest**2))
+        values = mix((axes * shrinking @ axes.T).astype(np.float32), values)
+    # The fringe of a stroke is tinted by compression and by lenses, so only its core is asked.
+    places = places[
+        (amounts > 0.8 * dilate(amounts, 2))[*places.T] & (places[:, 0] < frames.searched)
+    ]
+    firsts, bins = _distinct(values, places, gap / 2, tightest)
+    repeats = 1 if frames.has_references else max(round(len(supply) * _RARE_HUE), 1)
+    squares = match_squares(
+        frames, values, places[firsts], supply, repeats, (gap, 0), settings, tightest / 2
+    )
+    misses = np.where(np.isfinite(squares.misses), squares.misses, 0)[bins]
+    if len(places):  # The hue of ink that is fainter than most is less certain.
+        misses *= np.minimum(amounts[*places.T] / np.median(amounts[*places.T]), 1) ** 2
+    return _search(
+        frames, squares, places, misses, np.quantile(misses, 0.75) if len(places) else 0, settings
+    )
+
+
+def _lattice(frames: Frames, scale: Scale) -> tuple[float, float]:
+    """Return the zoom that puts 16 nodes across R, within limits, and the nodes to a partner."""
+    zoom = min(max(16 / scale.radius, 128 / frames.side), 256 / frames.side, 0.5)
+    return zoom, _APART * max(SCENE_RADIUS * frames.searched_side, scale.radius) * zoom
+
+
+def _distinct(values: Array, places: Array, cell: float, width: float) -> tuple[Array, Array]:
+    """Bin nodes by place and value; return the first node of each bin, and each node's bin."""
+    frame, row, column = places.T
+    keys = (
+        (frame << 32) + ((row // cell).astype(np.int64) << 16) + (column // cell).astype(np.int64)
+    )
+    for channel in range(values.shape[1]):
+        keys = keys * 1009 + np.floor(values[frame, channel, row, column] / width + 0.5).astype(
+            np.int64
+        )
+    return np.unique(keys, return_index=True, return_inverse=True)[1:]
+
+
+def _search(
+    frames: Frames, squares: Squares, places: Array, misses: Array, usual: float, settings: Settings
+) -> Search:
+    """Map the misses of some nodes, under a δ of twice the usual miss."""
+    searched = places[:, 0] < frames.searched
+    places, misses = places[searched], misses[searched]
+    tolerance = max(2 * usual, TIGHTEST * settings.delta)
+    unmatched = np.zeros((frames.searched, *squares.values.shape[2:]), np.float32)
+    unmatched[*places.T] = unmatched_share(misses / tolerance)
+    unmatched = spread(unmatched)
+    return squares.search(unmatched, min(tolerance, settings.delta), settings)

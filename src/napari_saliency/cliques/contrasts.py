@@ -1,0 +1,156 @@
+"""Matching spots and lines by their contrast with their surroundings, at every scale.
+
+At the scale at which a weave blurs away, a flaw in it is a spot that nothing else matches.
+Contrast is unaffected by uneven light, and says nothing of shape.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from napari_saliency.cliques.frames import (
+    Frames,
+    blur,
+    dilate,
+    lengths,
+    resize_planes,
+    spread,
+    zoomed,
+)
+from napari_saliency.cliques.graph import Search
+from napari_saliency.cliques.jit import kernel
+from napari_saliency.cliques.propose import spread_out
+from napari_saliency.cliques.scale import SCENE_RADIUS, Scale
+from napari_saliency.cliques.settings import Settings
+from napari_saliency.cliques.squares import match_squares, unmatched_share, usual_miss
+from napari_saliency.core.types import Array
+
+_COARSEST_SIDE = 24
+"""Nodes on the side of the coarsest lattice; a smaller one holds too few spots to compare."""
+_SURROUND = 3
+"""Nodes from the centre of a spot to its surroundings, beyond the reach of the blur."""
+_FAINTEST = 1 / 255
+"""The least difference in contrast that counts: one grey level."""
+_MASKING = 0.2
+"""Finer detail hides a difference of this share of its own contrast."""
+
+
+def match_contrasts(frames: Frames, scale: Scale, settings: Settings) -> Iterator[Search]:
+    """Search each level of a Gaussian pyramid, from half the picture's resolution down."""
+    level = frames.opponents(0.5)
+    detail = np.zeros_like(level[:, 0])
+    while math.sqrt(level.shape[2] * level.shape[3]) >= _COARSEST_SIDE:
+        smooth = blur(level, 1)
+        detail = blur(np.maximum(detail, lengths(level - smooth)), 2)
+        yield _match_level(frames, scale, settings, smooth, detail)
+        half = zoomed(level.shape[2:], 0.5)
+        level, detail = resize_planes(smooth, half), resize_planes(detail, half)
+
+
+def _match_level(
+    frames: Frames, scale: Scale, settings: Settings, smooth: Array, detail: Array
+) -> Search:
+    contrast = np.zeros_like(smooth)
+    _contrast(smooth, contrast, _SURROUND)
+    inside = frames.inside(smooth.shape[2:])
+    strength = lengths(contrast) * inside
+    zoom = math.sqrt(inside[0].size) / frames.side
+    # Partners lie so far apart that one long thread cannot supply enough of them.
+    least = SCENE_RADIUS * frames.searched_side
+    gap = max(min(max(scale.radius, least), 2 * least) * zoom, 2 * _SURROUND - 1)
+    repeats = max(min(scale.repeats, int(inside[0].sum() / gap**2 / 4)), 1)
+    is_peak = (strength == dilate(strength)) & (strength > _FAINTEST / 2)
+    usual, tolerance = _tolerance(frames, strength, is_peak, detail, gap, repeats)
+    contrast *= Settings.delta / tolerance
+
+    # What is fainter than δ is matched by any plain area.
+    visible = strength > tolerance * settings.delta / Settings.delta
+    queries = np.argwhere((visible & (is_peak | (strength > usual)))[: frames.searched])
+    supply = np.argwhere(visible | (is_peak & (strength > tolerance / 2)))
+    squares = match_squares(
+        frames, contrast, queries, supply, repeats, (gap, gap), settings, settings.delta / 2
+    )
+    misses = np.minimum(squares.misses, strength[*queries.T] * Settings.delta / tolerance)
+    unmatched = np.zeros_like(strength[: frames.searched])
+    unmatched[*queries.T] = unmatched_share(
+        misses
+        / max(settings.delta, 2 * usual_miss(misses, queries, gap, inside[: frames.searched].sum()))
+    )
+    if zoom > 0.2:
+        unmatched = spread(unmatched)
+    return squares.search(unmatched, settings.delta, settings)
+
+
+def _tolerance(
+    frames: Frames, strength: Array, is_peak: Array, detail: Array, gap: float, repeats: int
+) -> tuple[float, float]:
+    """Return the strongest contrast that is background, and the difference that the default δ is.
+
+    That is 30% of the background's contrast, as in Weber's law. It is more where the
+    background's strongest spots differ among themselves, as chance then makes stronger ones.
+    """
+    peaks = np.argwhere(is_peak)
+    peaks = peaks[peaks[:, 0] >= frames.has_references]
+    peaks = peaks[np.argsort(-strength[*peaks.T], kind="stable")]
+    apart = spread_out(peaks[:, 1:].copy(), np.zeros(len(peaks), int), gap, *strength.shape[1:])
+    strongest = tuple(peaks[apart][: 2 * repeats + 2].T)
+    if len(strongest[0]) <= repeats:
+        return 0.0, max(_FAINTEST, _MASKING * float(detail.mean()))
+    usual, weaker = strength[strongest][[repeats, -1]]
+    masked = _MASKING * np.median(detail[strongest])
+    return usual, float(max(Settings.delta / 100 * usual + (usual - weaker) / 4, masked, _FAINTEST))
+
+
+@kernel
+def _contrast(smooth: Array, contrast: Array, reach: int) -> None:
+    """Add up, over four directions, how far each node differs from both of its sides.
+
+    The smaller of the two differences counts, so a step or a slope gives nothing.
+    """
+    frames, channels, rows, columns = smooth.shape
+    diagonal = int(reach / math.sqrt(2) + 0.5)
+    sides, padded = (
+        np.zeros((2, channels, columns), np.float32),
+        np.zeros(columns + 2 * reach, np.float32),
+    )
+    first_squares, second_squares, products = np.zeros((3, columns), np.float32)
+    zero, quarter, tiny = np.float32(0), np.float32(0.25), np.float32(1e-24)
+    for frame in range(frames):
+        for row in range(rows):
+            for down, right in (
+                (0, reach),
+                (reach, 0),
+                (diagonal, diagonal),
+                (diagonal, -diagonal),
+            ):
+                for column in range(columns):
+                    first_squares[column] = second_squares[column] = products[column] = 0
+                for channel in range(channels):
+                    here = smooth[frame, channel, row]
+                    for side in range(2):
+                        sign = 2 * side - 1
+                        source = smooth[frame, channel, min(max(row + sign * down, 0), rows - 1)]
+                        middle, shifted = padded[reach:], padded[reach + sign * right :]
+                        for column in range(columns):
+                            middle[column] = source[column]
+                        for column in range(reach):
+                            padded[column], middle[columns + column] = source[0], source[-1]
+                        difference = sides[side, channel]
+                        for column in range(columns):
+                            difference[column] = here[column] - shifted[column]
+                    first, second = sides[0, channel], sides[1, channel]
+                    for column in range(columns):
+                        first_squares[column] += first[column] * first[column]
+                        second_squares[column] += second[column] * second[column]
+                        products[column] += first[column] * second[column]
+                for column in range(columns):
+                    both = np.sqrt(first_squares[column] * second_squares[column] + tiny)
+                    products[column] = quarter * max(products[column] / both, zero)
+                for channel in range(channels):
+                    first, second = sides[0, channel], sides[1, channel]
+                    target = contrast[frame, channel, row]
+                    for column in range(columns):
+                        one, other = first[column], second[column]
+                        smaller = one if first_squares[column] < second_squares[column] else other
+                        target[column] += smaller * products[column]

@@ -1,0 +1,195 @@
+"""The pictures of one search, and the filters that all kinds of node start from."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from napari_saliency.cliques.jit import helper, kernel
+from napari_saliency.core.types import Array, Shape
+from napari_saliency.vision.resample import resize
+
+# Luma, red against green, and blue against yellow. They are linear, so thinner ink gives
+# a weaker contrast of the same hue, and anti-aliasing does not move an edge.
+_OPPONENTS = np.array([[0.3, 0.59, 0.11], [0.7, -0.7, 0], [-0.35, -0.35, 0.7]], np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Frames:
+    """Pictures of one shape whose nodes may be each other's partners."""
+
+    pictures: list[Array]
+    """Each is (rows, columns, channels) from 0 to 1, with square pixels."""
+    is_rgb: bool
+    """Whether the channels are red, green and blue, and not grey or stains."""
+    masks: list[Array | None]
+    """Where each picture has nodes; None is everywhere."""
+    has_references: bool = False
+    """Whether only the first picture is searched, and only the others supply partners."""
+
+    @property
+    def shape(self) -> Shape:
+        """The rows and columns of each picture."""
+        return self.pictures[0].shape[0], self.pictures[0].shape[1]
+
+    @property
+    def searched(self) -> int:
+        """How many pictures, from the first, get a map."""
+        return 1 if self.has_references else len(self.pictures)
+
+    @property
+    def side(self) -> float:
+        """The side of a square with one picture's area."""
+        return math.sqrt(self.shape[0] * self.shape[1])
+
+    @cached_property
+    def searched_side(self) -> float:
+        """The side of a square with the area of the first picture's mask."""
+        return self.side if self.masks[0] is None else math.sqrt(self.masks[0].sum())
+
+    @cached_property
+    def halved(self) -> list[Array]:
+        """The pictures at half their resolution, from which all smaller copies are made."""
+        return [resize(picture, zoomed(self.shape, 0.5)) for picture in self.pictures]
+
+    @cached_property
+    def evenly_lit(self) -> "Frames":
+        """These frames with slow changes of light divided out of their reduced copies."""
+        lights = [_light(picture) for picture in self.halved]
+        if all(light is None for light in lights):
+            return self
+        even = replace(self)
+        vars(even)["halved"] = [
+            picture if light is None else picture / resize(light, picture.shape[:2])[..., None]
+            for picture, light in zip(self.halved, lights, strict=True)
+        ]
+        return even
+
+    def planes(self, zoom: float) -> Array:
+        """Return the pictures at another scale, as (frames, channels, rows, columns)."""
+        shape = zoomed(self.shape, zoom)
+        sources = self.halved if zoom <= 0.5 else self.pictures
+        resized = [each if each.shape[:2] == shape else resize(each, shape) for each in sources]
+        return np.ascontiguousarray([each.transpose(2, 0, 1) for each in resized], np.float32)
+
+    def opponents(self, zoom: float) -> Array:
+        """Return :meth:`planes`, with RGB as luma and two colour differences."""
+        planes = self.planes(zoom)
+        return mix(_OPPONENTS, planes) if self.is_rgb else planes
+
+    def inside(self, shape: Shape) -> Array:
+        """Return (frames, rows, columns): the pixels of a working grid that may hold nodes."""
+        inside = np.ones((len(self.masks), *shape), bool)
+        for frame, mask in enumerate(self.masks):
+            if mask is not None:
+                inside[frame] = resize(mask, shape) > 0.5
+        return inside
+
+    def near_border(self, shape: Shape, reach: int) -> Array:
+        """Return the pixels of a working grid within ``reach`` of its border or of a mask's."""
+        outside = np.pad(~self.inside(shape), [(0, 0), (1, 1), (1, 1)], constant_values=True)
+        return dilate(outside, reach)[:, 1:-1, 1:-1]
+
+
+def zoomed(shape: tuple[float, ...], zoom: float) -> Shape:
+    """Return a picture's rows and columns times ``zoom``."""
+    return max(round(shape[0] * zoom), 1), max(round(shape[1] * zoom), 1)
+
+
+def robust_fit(terms: Array, values: Array) -> Array:
+    """Fit coefficients by least absolute deviations, so that a few odd values have little say."""
+    weights = np.ones(len(values))
+    for _ in range(6):
+        coefficients = np.linalg.lstsq(terms * weights[:, None], values * weights, rcond=1e-4)[0]
+        weights = np.maximum(abs(terms @ coefficients - values), 0.01) ** -0.5
+    return coefficients
+
+
+def _light(picture: Array) -> Array | None:
+    """Return the light on a coarse grid, as a quadratic surface; None if that does not fit."""
+    sample = resize(picture, (64, 64)).mean(axis=2)
+    # The ground is a block's darker or lighter quarter, whichever side the things on it are not.
+    quarter = 0.25 if sample.mean() > np.median(sample) else 0.75
+    blocks = np.quantile(sample.reshape(8, 8, 8, 8), quarter, axis=(1, 3))
+    ground = np.log(blocks + 0.02).ravel()  # The offset keeps noise on black from seeming light.
+
+    def terms(size: int) -> Array:
+        y, x = (np.indices((size, size)).reshape(2, -1) + 0.5) / size - 0.5
+        return np.column_stack([np.ones(size**2), y, x, y * y, y * x, x * x])
+
+    fit = robust_fit(terms(8), ground)
+    unexplained, usual = np.quantile(abs(terms(8) @ fit - ground), 0.75), np.median(ground)
+    if not 0.01 + 5 * unexplained < np.quantile(abs(ground - usual), 0.75):
+        return None
+    return np.exp(terms(64) @ fit - usual).reshape(64, 64).astype(np.float32)
+
+
+def mix(matrix: Array, planes: Array) -> Array:
+    """Apply a matrix to the channels of (frames, channels, rows, columns) planes."""
+    return (matrix @ planes.reshape(*planes.shape[:2], -1)).reshape(planes.shape)
+
+
+def lengths(planes: Array) -> Array:
+    """Return the length, over the channels, of (frames, channels, rows, columns) vectors."""
+    return np.sqrt(np.einsum("fchw,fchw->fhw", planes, planes))
+
+
+def resize_planes(planes: Array, shape: Shape) -> Array:
+    """Resize the last two axes of an array."""
+    flat = planes.reshape(-1, *planes.shape[-2:])
+    return np.array([resize(plane, shape) for plane in flat]).reshape(*planes.shape[:-2], *shape)
+
+
+def blur(planes: Array, sigma: float) -> Array:
+    """Blur the last two axes by a Gaussian, mirrored at the border; ten times as fast as SciPy."""
+    reach = math.ceil(2.5 * sigma)
+    taps = np.exp(-0.5 * (np.arange(-reach, reach + 1, dtype=np.float32) / sigma) ** 2)
+    flat = np.ascontiguousarray(planes, np.float32).reshape(-1, *planes.shape[-2:])
+    blurred = np.zeros_like(flat)
+    _convolve(flat, (taps / taps.sum()).astype(np.float32), blurred)
+    return blurred.reshape(planes.shape)
+
+
+def dilate(planes: Array, reach: int = 1) -> Array:
+    """Return the maximum within ``reach`` rows and columns, over the last two axes."""
+    result = planes.copy()
+    for view in (result, result.swapaxes(-1, -2)) * reach:
+        before = view.copy(order="K")
+        np.maximum(view[..., 1:], before[..., :-1], out=view[..., 1:])
+        np.maximum(view[..., :-1], before[..., 1:], out=view[..., :-1])
+    return result
+
+
+def spread(shares: Array, reach: int = 1) -> Array:
+    """Join scattered shares into patches, each of which is still highest at its highest share."""
+    return np.maximum(shares, 0.9 * blur(dilate(shares, reach), 1))
+
+
+@helper
+def _mirrored(index: int, size: int) -> int:
+    return max(min(abs(index), 2 * size - 2 - index, size - 1), 0)
+
+
+@kernel
+def _convolve(planes: Array, taps: Array, blurred: Array) -> None:
+    count, rows, columns = planes.shape
+    reach = len(taps) // 2
+    line = np.empty(columns + 2 * reach, np.float32)
+    middle = line[reach : reach + columns]
+    for plane in range(count):
+        for row in range(rows):
+            for column in range(columns):
+                middle[column] = 0
+            for tap in range(len(taps)):
+                source, weight = planes[plane, _mirrored(row + tap - reach, rows)], taps[tap]
+                for column in range(columns):
+                    middle[column] += weight * source[column]
+            for column in range(reach):
+                line[column] = middle[_mirrored(column - reach, columns)]
+                line[reach + columns + column] = middle[_mirrored(columns + column, columns)]
+            target = blurred[plane, row]
+            for tap in range(len(taps)):
+                source, weight = line[tap:], taps[tap]
+                for column in range(columns):
+                    target[column] += weight * source[column]
