@@ -39,15 +39,13 @@ regions = {
 }
 
 # The numbers.
-maps = {name: ns.saliency_map(page) for name, page in pages.items()}
-print(ns.find_hotspots(maps["bold"]))
-change = ns.compare_regions(*(ns.measure_regions(one, regions) for one in maps.values()))
-print(change[["region", "attention_share_a", "attention_share_b", "attention_share_change"]])
+print(ns.analyse_design(pages["bold"], regions).regions)
+comparison = ns.compare_designs(pages, regions, rank_by="button")
+print(*comparison.findings, sep="\n")
 
 # One page to send to someone.
-for name, page in pages.items():
-    Image.fromarray(page).save(f"{name}.png")
-print("Wrote", ns.report(["quiet.png", "bold.png"], "design-report.html", regions=regions).path)
+title = "Shop page: a quiet or a bold button?"
+ns.report(pages, "design-report.html", regions=regions, rank_by="button", title=title)
 
 # The same in the viewer.
 viewer = napari.Viewer()
@@ -61,7 +59,6 @@ shapes = viewer.add_shapes(
     edge_width=3,
 )
 add_side_by_side(viewer, quiet, bold, regions=shapes)
-viewer.reset_view()
 
 if "--no-wait" not in sys.argv:
     napari.run()

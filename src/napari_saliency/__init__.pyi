@@ -6,9 +6,16 @@ from .cliques.similarity import region_similarity as region_similarity
 from .cliques.similarity import similarity as similarity
 from .core.errors import Cancelled as Cancelled
 from .core.errors import SaliencyError as SaliencyError
+from .design.analysis import DesignAnalysis as DesignAnalysis
+from .design.checks import analyse_design as analyse_design
+from .design.checks import compare_designs as compare_designs
+from .design.comparison import DesignComparison as DesignComparison
 from .design.hotspots import find_hotspots as find_hotspots
+from .design.overlay import render_focus as render_focus
 from .design.overlay import render_overlay as render_overlay
+from .design.report import Report as Report
 from .design.report import report as report
+from .design.suggest import suggest_regions as suggest_regions
 from .gaze.dataset import load_dataset as load_dataset
 from .gaze.questions import OpenQuestion as OpenQuestion
 from .gaze.read import read_fixations as read_fixations
@@ -21,8 +28,10 @@ from .models.registry import list_models as list_models
 from .models.registry import load_model as load_model
 from .models.svm import SvmModel as SvmModel
 from .models.teach import Teacher as Teacher
+from .regions.files import save_regions as save_regions
 from .regions.measure import compare_regions as compare_regions
 from .regions.measure import measure_regions as measure_regions
+from .regions.scale import rescale_regions as rescale_regions
 from .scanpaths.model import ScanpathModel as ScanpathModel
 from .scanpaths.model import load_scanpath_model as load_scanpath_model
 from .scanpaths.predict import next_fixation_map as next_fixation_map

@@ -6,14 +6,13 @@ from html.parser import HTMLParser
 import numpy as np
 import pandas as pd
 import pytest
+import tifffile
 from napari_builtins.io import napari_write_shapes
 from PIL import Image
 
 import napari_saliency as ns
 from napari_saliency.cli.main import main
-from napari_saliency.design.checks import check_frame
 from napari_saliency.regions.files import read_regions
-from napari_saliency.stacks.stack import Stack
 
 MARKUP = '<b onclick="x">&amp;{{ 7*7 }}'
 
@@ -67,13 +66,17 @@ def test_the_page_holds_its_pictures_and_the_right_numbers(folder, tmp_path, pho
     assert page.after("Model", 1) == ["buzatu"]
     first, second = (ns.saliency_map(image, "buzatu") for image in (photo, photo[:, ::-1]))
     a, b = (saliency[80:150, 130:210].sum() / saliency.sum() for saliency in (first, second))
-    assert page.after("eye", 2) == [f"{b:.1%}", "4.1%"]
-    assert f"{b - a:+.1%}" in page.texts
-    _, picture, heatmap, *_ = page.pictures()
+    before, _, after, _, points = page.after("eye", 5)
+    assert (before, after) == (f"{a:.1%}", f"{b:.1%}")
+    assert float(points.replace("−", "-")) == pytest.approx(100 * (b - a), abs=0.06)
+    picture, heatmap, *_ = page.pictures()
+    first = first if a > b else second
     drawn = Image.alpha_composite(
         picture.convert("RGBA"), heatmap.convert("RGBA").resize(picture.size)
     )
-    expected = ns.render_overlay(photo, first, ns.load_model("buzatu").display_range)
+    expected = ns.render_overlay(
+        photo if a > b else photo[:, ::-1], first, ns.load_model("buzatu").display_range
+    )
     assert np.abs(np.asarray(drawn)[..., :3] - expected.astype(int)).mean() < 4
 
 
@@ -82,9 +85,9 @@ def test_names_stay_text(folder, tmp_path):
     (folder / "a.png").rename(folder / f"{MARKUP}.png")
     (folder / f"{MARKUP} broken.png").touch()
     regions = {f"</svg><script>{MARKUP}": [(0, 0), (0, 99), (99, 99)]}
-    page = Page(ns.report(folder, tmp_path, model="center", regions=regions).path)
+    page = Page(ns.report(folder, tmp_path, model="center", regions=regions, title=MARKUP).path)
     assert not {"script", "onclick"} & page.tags
-    assert {f"{MARKUP}.png", f"{MARKUP} broken.png", *regions} <= set(page.texts)
+    assert {MARKUP, f"{MARKUP}.png", f"{MARKUP} broken.png", *regions} <= set(page.texts)
 
 
 def test_bad_files_are_listed_and_the_rest_is_scored(folder, tmp_path, looks):
@@ -110,7 +113,7 @@ def test_boxes_go_to_their_own_image(tmp_path):
     path = tmp_path / "boxes.csv"
     path.write_text("Image,Name,x,y,width,height\n007,NA,1,2,3,4\n,all,0,0,9,9\n")
     first, second = read_regions(path, ["007.png", "7.png"])
-    assert (list(first), list(second)) == (["NA", "all"], ["all"])
+    assert (list(first), list(second)) == (["all", "NA"], ["all"])
     assert first["NA"].tolist() == [[1.5, 0.5], [1.5, 3.5], [5.5, 3.5], [5.5, 0.5]]
 
 
@@ -124,7 +127,7 @@ def test_shapes_and_labels_that_napari_saved_are_read(folder, tmp_path):
     Image.fromarray(np.ones((300, 451), np.uint8)).save(folder / "labels.png")
     result = ns.report(folder, tmp_path, model="center", regions=folder / "labels.png")
     assert len(result.images) == 2
-    assert Page(result.path).after("Label 1", 2) == ["100.0%", "100.0%"]
+    assert result.comparison.table["attention_share"].tolist() == pytest.approx([1, 1])
 
 
 @pytest.mark.parametrize(
@@ -220,7 +223,130 @@ def test_a_picture_is_no_place_for_the_page(folder):
         ns.report(folder / "a.png", folder / "a.png", model="center")
 
 
-def test_a_caption_parts_the_name_from_the_share(photo):
-    check = check_frame("a", Stack.of(photo).frame(), ns.load_model("center"))
-    captions = check.with_regions(np.ones(photo.shape[:2], int)).captions()
-    assert captions["caption"].tolist() == ["Label 1: 100%"]
+def names(result):
+    return [path.name for path in result.images]
+
+
+def test_findings_and_a_picture_come_first_and_settings_last(folder, tmp_path):
+    result = ns.report(folder / "a.png", tmp_path, model="center", title="Spring sale")
+    body = result.path.read_text(encoding="utf-8").partition("<body>")[2]
+    parts = ["Spring sale", result.findings[0], "<image", "Focus view", "<table", "fingerprint"]
+    assert sorted(parts, key=body.index) == parts
+
+
+@pytest.mark.parametrize("kind", ["boxes", "labels", "polygons"])
+def test_regions_follow_the_design_to_a_larger_export(tmp_path, photo, kind):
+    (tmp_path / "in").mkdir()
+    Image.fromarray(photo).save(tmp_path / "in/home.png")
+    Image.fromarray(photo.repeat(2, 0).repeat(2, 1)).save(tmp_path / "in/home@2x.png")
+    (tmp_path / "r.csv").write_text("name,x,y,width,height\neye,130,80,80,70\n")
+    labels = np.zeros(photo.shape[:2], np.uint8)
+    labels[80:150, 130:210] = 1
+    corners = [(79.5, 129.5), (79.5, 209.5), (149.5, 209.5), (149.5, 129.5)]
+    regions = {"boxes": tmp_path / "r.csv", "labels": labels, "polygons": {"eye": corners}}[kind]
+    table = ns.report(tmp_path / "in", tmp_path, model="buzatu", regions=regions).comparison.table
+    share = ns.saliency_map(photo, "buzatu")[80:150, 130:210].sum() / labels.size
+    np.testing.assert_allclose(table["attention_share"], share, rtol=0.02)
+    assert table["verdict"][1] == "too close to call"
+
+
+def test_an_image_may_move_a_shared_box_and_other_proportions_are_mentioned(
+    folder, tmp_path, photo
+):
+    Image.fromarray(photo[:150]).save(folder / "c.png")
+    (tmp_path / "r.csv").write_text("image,name,x,y,w,h\n,buy,0,0,45.1,30\nb,buy,0,0,451,30\n")
+    result = ns.report(folder, tmp_path, model="center", regions=tmp_path / "r.csv")
+    np.testing.assert_allclose(result.comparison.table["area_share"], [0.01, 0.1, 0.02])
+    assert any("'c.png', whose proportions differ" in text for text in Page(result.path).texts)
+
+
+def test_a_folder_is_taken_as_predict_takes_it(folder, tmp_path, photo):
+    (folder / "images").mkdir()
+    Image.fromarray(photo).save(folder / "images/icon.jpg")
+    (folder / "c.heic").write_bytes(b"\0\0\0\x18ftypheic")
+    result = ns.report(folder, tmp_path, model="center")
+    assert names(result) == ["a.png", "b.png"]
+    assert "HEIC is not supported" in result.failures[folder / "c.heic"]
+
+
+def test_a_folder_of_unreadable_kinds_says_what_they_are(tmp_path, capsys):
+    (tmp_path / "home.sketch").write_bytes(b"PK")
+    assert main(["report", str(tmp_path), "--out", str(tmp_path / "r.html")]) != 0
+    assert "drawing program's own file" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("out", ["maps", "designs/maps", "designs"])
+def test_our_own_maps_are_neither_designs_nor_human_maps(tmp_path, folder, out):
+    if out == "maps":
+        folder = folder.rename(tmp_path / "images")
+    ns.predict_files(folder, tmp_path / out, "center")
+    result = ns.report(folder, tmp_path / "r.html", model="center")
+    assert (names(result), result.evaluation, result.failures) == (["a.png", "b.png"], None, {})
+
+
+def test_no_input_is_replaced(folder, tmp_path, looks):
+    boxes = tmp_path / "boxes.html"
+    boxes.write_text(text := "name,x,y,width,height\neye,130,80,80,70\n")
+    with pytest.raises(ns.SaliencyError, match="is an input"):
+        ns.report(folder, boxes, model="center", regions=boxes)
+    boxes, before = boxes.rename(tmp_path / "boxes.csv"), looks.read_text()
+    for options in (
+        ["--regions", boxes, "--table", boxes],
+        ["--regions", boxes, "--fixations", looks, "--table", looks],
+        ["--suggest-regions", boxes],
+    ):
+        assert main(map(str, ["report", folder, "--out", tmp_path, *options])) != 0
+    assert (boxes.read_text(), looks.read_text()) == (text, before)
+
+
+def test_every_kind_of_file_gives_the_share_of_its_one_map(tmp_path, photo):
+    import zarr
+
+    np.save(tmp_path / "a.npy", photo)
+    zarr.save_array(tmp_path / "b.zarr", photo)
+    tifffile.imwrite(tmp_path / "c.tif", photo[::3], resolution=(300, 100))
+    box = {"eye": [(80.5, 129.5), (80.5, 209.5), (149.5, 209.5), (149.5, 129.5)]}
+    result = ns.report(tmp_path, tmp_path / "r.html", model="buzatu", regions=box)
+    whole, squat = (ns.saliency_map(tmp_path / name, "buzatu") for name in ("a.npy", "c.tif"))
+    expected = [whole[81:150, 130:210].sum() / whole.size] * 2
+    expected.append(squat[27:50, 130:210].sum() / squat.size)
+    np.testing.assert_allclose(result.comparison.table["attention_share"], expected, rtol=1e-3)
+    assert (451, 300) in [one.size for one in Page(result.path).pictures()[-4:]]
+
+
+def test_each_page_of_a_pdf_is_a_version(tmp_path, photo):
+    first, *others = (Image.fromarray(one) for one in (photo, photo[::-1], photo[:200]))
+    first.save(tmp_path / "deck.pdf", save_all=True, append_images=others)
+    (tmp_path / "r.csv").write_text("image,name,x,y,w,h\n,a,0,0,99,99\ndeck.pdf#page=2,b,0,0,9,9\n")
+    result = ns.report(tmp_path / "deck.pdf", tmp_path, model="center", regions=tmp_path / "r.csv")
+    assert names(result) == [f"deck.pdf#page={number}" for number in (1, 2, 3)]
+    assert result.comparison.table["region"].tolist() == ["a", "a", "b", "a"]
+    assert max(picture.width for picture in Page(result.path).pictures()) == 1400
+
+
+def test_a_tall_page_is_shown_a_screenful_at_a_time(tmp_path, photo):
+    page = np.vstack([photo] * 4)
+    result = ns.report({"home": page}, tmp_path, model="center", viewing="desktop")
+    parts = [one for one in Page(result.path).pictures() if one.format == "JPEG"]
+    parts, focus_views = parts[:5], parts[5:]
+    assert len(focus_views) == 5
+    assert np.abs(np.vstack(parts) - page.astype(int)).mean() < 3
+    assert "4.7 screens long" in result.findings[-1]
+
+
+def test_the_command_passes_on_its_options(tmp_path, photo, capsys):
+    art = np.zeros((500, 400, 4), np.uint8)
+    art[100:300, 50:350] = np.dstack([photo[:200, :300], np.full((200, 300), 255)])
+    for name in ("a", "b"):
+        Image.fromarray(art).save(tmp_path / f"{name}.png")
+    options = ["--model", "buzatu", "--viewing", "desktop", "--backdrop", "navy", "--title", "Sale"]
+    options += ["--suggest-regions", tmp_path / "r.csv", "--rank-by", "Picture 1"]
+    options += ["--table", tmp_path / "t.csv", "--out", tmp_path / "r.html"]
+    assert main(map(str, ["report", tmp_path, *options])) == 0
+    assert "too close to call between a.png and b.png" in capsys.readouterr().out
+    assert "Sale" in Page(tmp_path / "r.html").texts
+    ((_, x, y, width, height),) = pd.read_csv(tmp_path / "r.csv").itertuples(index=False)
+    np.testing.assert_allclose([x, y, width, height], [50, 100, 300, 200], atol=2)
+    saliency = ns.saliency_map(art, "buzatu", viewing="desktop", backdrop="navy")
+    share = saliency[y : y + height, x : x + width].sum() / saliency.size
+    np.testing.assert_allclose(pd.read_csv(tmp_path / "t.csv")["attention_share"], share, 1e-3)

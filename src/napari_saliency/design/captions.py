@@ -1,34 +1,113 @@
-"""Headings, explanations and number formats for the tables that people read."""
+"""Where to write each region's caption, so that it covers neither its region nor another."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
 
-import pandas as pd
+import numpy as np
+
+from napari_saliency.core.types import Array
+
+_LETTER_WIDTH, _LINE_HEIGHT = 0.6, 1.35
+"""In font sizes. The width is a generous mean for the sans-serif fonts of screens."""
+_LONGEST_NAME = 28
+_OWN_REGION = 8.0
+"""What it costs to cover its own region, where covering as much of another costs 1."""
+_SLIGHT_CLASH = 0.02
+"""The share of a caption that may lie on other captions or off the picture."""
+_PREFERENCE = 0.02
+"""What each step down the list of places costs."""
 
 
-class Caption(NamedTuple):
-    """How one column is shown."""
+def caption_text(name: str, share: float) -> str:
+    """Return a region's caption.
 
-    heading: str
-    meaning: str
-    style: str = ""
+    Examples
+    --------
+    >>> caption_text("logo", 0.123), caption_text("small print", 0.004)
+    ('logo: 12%', 'small print: 0.4%')
+    """
+    name = name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…"
+    return f"{name}: {share:.{0 if share >= 0.0995 else 1}%}"
 
-    def text(self, value: object) -> str:
-        """Format one cell."""
-        return "–" if pd.isna(value) else format(value, self.style)
+
+def place_captions(
+    outlines: Mapping[str, list[Array]],
+    texts: Mapping[str, str],
+    font_size: float,
+    picture: Array,
+    rings: Array,
+) -> dict[str, Array]:
+    """Return the row and the column of each caption's lower left corner.
+
+    A caption for which there is no room among more important ones is left out.
+
+    Parameters
+    ----------
+    outlines, texts
+        Each region's curves and its caption, by name, the most important first.
+    font_size
+        In the same pixels as the outlines, which are the picture's.
+    picture
+        uint8 RGB. Captions keep to its plain parts, or to a margin of one line above it.
+    rings
+        The ``(N, 2, 2)`` top left and bottom right corners of other marks to keep clear of.
+    """
+    boxes = {name: _box_around(curves, picture.shape) for name, curves in outlines.items()}
+    marks = np.array([*boxes.values(), *rings]).reshape(-1, 2, 2)
+    height = _LINE_HEIGHT * font_size
+    canvas = np.array([[(-height - 1, -0.5), picture.shape[:2]]])
+    placed: dict[str, Array] = {}
+    for name in texts:
+        box = boxes[name]
+        size = np.array([height, _LETTER_WIDTH * font_size * len(texts[name])])
+        places = _places_around(box, size, picture.shape[1])
+        captions = np.array(list(placed.values())).reshape(-1, 2, 2)
+        clashes = _overlap(places, captions) + 1 - _overlap(places, canvas)
+        costs = (
+            _overlap(places, marks)
+            + _OWN_REGION * _overlap(places, box[None])
+            + [_busyness(picture, place) for place in places]
+            + _PREFERENCE * np.arange(len(places))
+        )
+        if (is_free := clashes < _SLIGHT_CLASH).any():
+            placed[name] = places[is_free][costs[is_free].argmin()]
+    return {name: np.array([place[1, 0], place[0, 1]]) for name, place in placed.items()}
 
 
-CAPTIONS = {
-    "region": Caption("Region", "The region's name."),
-    "image": Caption("Image", "Which of the two images."),
-    "rank": Caption("Rank", "1 is the strongest.", ".0f"),
-    "x": Caption("x", "Pixels from the left.", "z.0f"),
-    "y": Caption("y", "Pixels from the top.", "z.0f"),
-    "attention_share": Caption("Attention", "The share of the whole map that lies here.", "z.1%"),
-    "area_share": Caption("Area", "The share of the image that it covers.", "z.1%"),
-    "share_per_area": Caption("Per area", "Attention over area: 1 is chance.", "z.2f"),
-    "peak": Caption("Peak", "The map's highest value here.", "z.2f"),
-    "attention_share_a": Caption("A", "The share of attention in image A.", "z.1%"),
-    "attention_share_b": Caption("B", "The share of attention in image B.", "z.1%"),
-    "attention_share_change": Caption("B − A", "The change, in percentage points.", "+z.1%"),
-    "share_per_area_change": Caption("Δ per area", "The change in attention over area.", "+z.2f"),
-}
+def is_light(picture: Array, point: Array, reach: float) -> bool:
+    """Say whether dark ink shows better than white within ``reach`` pixels of a point."""
+    patch = _crop(picture, np.array([point - reach, point + reach]))
+    return bool(patch.size) and bool(patch.mean() > 110)
+
+
+def _box_around(curves: list[Array], shape: tuple[int, ...]) -> Array:
+    """Return the top left and the bottom right of the part of some curves that is on a picture."""
+    points = np.vstack(curves).clip(-0.5, np.subtract(shape[:2], 0.5))
+    return np.array([points.min(axis=0), points.max(axis=0)])
+
+
+def _places_around(box: Array, size: Array, columns: int) -> Array:
+    """Return the boxes that a caption may take: above, below, beside, or at worst inside."""
+    (top, left), (bottom, right) = box
+    above, flush_right, gap = top - size[0], right - size[1], size[0] / 4
+    corners = [(above, left), (above, flush_right), (bottom, left), (bottom, flush_right)]
+    corners += [(top, right + gap), (top, left - size[1] - gap), (top, left + gap)]
+    on_canvas = np.minimum(np.maximum(corners, (-np.inf, 0)), (np.inf, max(columns - size[1], 0)))
+    return on_canvas[:, None] + [np.zeros(2), size]
+
+
+def _overlap(places: Array, boxes: Array) -> Array:
+    """Return the share of each place that the boxes cover, counting each box by itself."""
+    starts = np.maximum(places[:, None, 0], boxes[:, 0])
+    sides = (np.minimum(places[:, None, 1], boxes[:, 1]) - starts).clip(0)
+    return sides.prod(axis=2).sum(axis=1) / np.ptp(places[0], axis=0).prod()
+
+
+def _busyness(picture: Array, box: Array) -> float:
+    """Return how much is drawn in a box: 0 where it is plain, and about 1 over bold print."""
+    patch = _crop(picture, box)
+    return float(patch.std(axis=(0, 1)).max()) / 100 if patch.size else 0.0
+
+
+def _crop(picture: Array, box: Array) -> Array:
+    (top, left), (bottom, right) = box.round().clip(0).astype(int)
+    return picture[top:bottom, left:right]

@@ -8,7 +8,7 @@ from skimage.morphology import local_maxima
 
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.types import Array, Shape
-from napari_saliency.vision.geometry import DEFAULT_VIEWING, Viewing
+from napari_saliency.vision.geometry import Viewing, ViewingLike
 from napari_saliency.vision.maps import check_map, to_density
 from napari_saliency.vision.resample import rescale_points
 
@@ -25,7 +25,8 @@ def find_hotspots(
     *,
     radius_degrees: float = HOTSPOT_DEGREES,
     shape: Shape | None = None,
-    viewing: Viewing = DEFAULT_VIEWING,
+    viewing: ViewingLike = None,
+    pixels_per_degree: float | None = None,
 ) -> pd.DataFrame:
     """Rank a map's peaks by winner-take-all with inhibition of return.
 
@@ -41,8 +42,8 @@ def find_hotspots(
         Each winner inhibits the peaks within this visual angle.
     shape
         The image's rows and columns, if the map covers it at another resolution.
-    viewing
-        How large the image looks.
+    viewing, pixels_per_degree
+        How large the image looks, as for :func:`open_image`.
 
     Returns
     -------
@@ -55,6 +56,10 @@ def find_hotspots(
     Only local maxima above the map's mean compete. Otherwise the runner-up to a broad
     peak would be its own flank, just outside the inhibited disc. The default radius
     covers the fovea and its surround: what one fixation takes in.
+
+    References
+    ----------
+    Koch and Ullman (1985). Shifts in selective visual attention. Human Neurobiology 4, 219–227.
 
     Examples
     --------
@@ -72,7 +77,7 @@ def find_hotspots(
         )
     values = check_map(saliency)
     extent = shape or values.shape
-    degrees = np.divide(viewing.span(extent), values.shape)
+    degrees = np.divide(Viewing.of(viewing, pixels_per_degree).span(extent), values.shape)
     density = to_density(values)
     winners = _compete(density, count, degrees / radius_degrees)
     y, x = rescale_points(winners, np.divide(extent, values.shape)).T

@@ -1,4 +1,4 @@
-"""The heatmap's colours, and a picture under its heatmap."""
+"""The heatmap's colours, a picture under its heatmap, and its focus view."""
 
 from typing import Any
 
@@ -6,19 +6,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_saliency.core.types import Array
-from napari_saliency.io.open import open_picture
+from napari_saliency.io.open import open_image, open_picture
+from napari_saliency.vision.composite import Backdrop
 from napari_saliency.vision.resample import resize
 
 # Place on the colour scale, then red, green, blue and opacity. Lightness rises throughout,
-# so the order survives colour blindness and grey print.
+# so the order survives colour blindness and grey print. Opacity stays below a half, so the
+# picture keeps most of its contrast just where people look.
 _STOPS = np.array(
     [
         (0.00, 0.15, 0.05, 0.50, 0.00),
         (0.08, 0.25, 0.05, 0.60, 0.00),
-        (0.22, 0.55, 0.05, 0.65, 0.45),
-        (0.45, 0.90, 0.20, 0.35, 0.60),
-        (0.72, 1.00, 0.58, 0.10, 0.68),
-        (1.00, 1.00, 0.98, 0.25, 0.75),
+        (0.22, 0.55, 0.05, 0.65, 0.36),
+        (0.45, 0.90, 0.20, 0.35, 0.46),
+        (0.72, 1.00, 0.58, 0.10, 0.48),
+        (1.00, 1.00, 0.95, 0.00, 0.45),
     ]
 )
 
@@ -28,6 +30,11 @@ HEATMAP_COLORS: Array = np.column_stack(
 """``(256, 4)`` RGBA from 0 to 1: clear where saliency is low, then violet, red and yellow."""
 HEATMAP_COLORS.flags.writeable = False
 
+_UNSEEN_BRIGHTNESS = 0.15
+"""What the focus view leaves of a place that gets no attention: enough to find one's way."""
+_FULLY_SEEN = 0.3
+"""The place on the colour scale from which it is at full brightness: 2.4 times chance."""
+
 
 def color_levels(saliency: Array, display_range: tuple[float, float]) -> Array:
     """Return each value's row in :data:`HEATMAP_COLORS`, as uint8; NaN is clear."""
@@ -36,7 +43,13 @@ def color_levels(saliency: Array, display_range: tuple[float, float]) -> Array:
     return np.fmin(np.fmax((saliency - low) * (top / (high - low)) + 0.5, 0), top).astype(np.uint8)
 
 
-def render_overlay(image: Any, saliency: ArrayLike, display_range: tuple[float, float]) -> Array:
+def render_overlay(
+    image: Any,
+    saliency: ArrayLike,
+    display_range: tuple[float, float],
+    *,
+    backdrop: Backdrop = None,
+) -> Array:
     """Draw a heatmap over a picture.
 
     Parameters
@@ -47,6 +60,8 @@ def render_overlay(image: Any, saliency: ArrayLike, display_range: tuple[float, 
         A map of any size over the same extent. NaN is clear.
     display_range
         The values at the two ends of the colour scale, such as a model's ``display_range``.
+    backdrop
+        As for :func:`open_image`.
 
     Returns
     -------
@@ -56,11 +71,42 @@ def render_overlay(image: Any, saliency: ArrayLike, display_range: tuple[float, 
     Examples
     --------
     >>> render_overlay(np.zeros((1, 2), np.uint8), [[0, 8]], (0, 8)).tolist()
-    [[[0, 0, 0], [191, 187, 48]]]
+    [[[0, 0, 0], [115, 109, 0]]]
     """
-    rgb = open_picture(image).rgb()
+    rgb = open_picture(open_image(image, backdrop=backdrop)).rgb()
     index = color_levels(resize(np.asarray(saliency), (rgb.shape[0], rgb.shape[1])), display_range)
     opacity = HEATMAP_COLORS[:, 3:]
     rgb *= (255 * (1 - opacity)).repeat(3, axis=1).take(index, axis=0)
     rgb += (255 * opacity * HEATMAP_COLORS[:, :3] + 0.5).take(index, axis=0)
     return rgb.astype(np.uint8)
+
+
+def render_focus(
+    image: Any,
+    saliency: ArrayLike,
+    display_range: tuple[float, float],
+    *,
+    backdrop: Backdrop = None,
+) -> Array:
+    """Dim the parts of a picture that get little attention, and leave the rest as it is.
+
+    Parameters
+    ----------
+    image, saliency, display_range, backdrop
+        As for :func:`render_overlay`.
+
+    Returns
+    -------
+    numpy.ndarray
+        uint8 RGB of the picture's size.
+
+    Examples
+    --------
+    >>> render_focus(np.full((1, 2), 200, np.uint8), [[0, 8]], (0, 8))[..., 0].tolist()
+    [[30, 200]]
+    """
+    rgb = open_picture(open_image(image, backdrop=backdrop)).rgb()
+    index = color_levels(resize(np.asarray(saliency), (rgb.shape[0], rgb.shape[1])), display_range)
+    seen = np.clip(np.linspace(0, 1, len(HEATMAP_COLORS), dtype=np.float32) / _FULLY_SEEN, 0, 1)
+    brightness = _UNSEEN_BRIGHTNESS + (1 - _UNSEEN_BRIGHTNESS) * seen**2 * (3 - 2 * seen)
+    return (rgb * (255 * brightness).take(index)[..., None] + 0.5).astype(np.uint8)

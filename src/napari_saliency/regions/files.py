@@ -1,10 +1,12 @@
 """Regions from a file: named boxes, napari's saved Shapes, or a label image."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.files import PathLike
@@ -13,6 +15,7 @@ from napari_saliency.core.progress import Progress, interruptibly, silent
 from napari_saliency.core.types import Array
 from napari_saliency.gaze.names import match_names
 from napari_saliency.gaze.roles import IMAGE_HEADINGS
+from napari_saliency.io.header import Header
 from napari_saliency.io.kinds import IMAGE_SUFFIXES
 from napari_saliency.io.open import read_labels
 from napari_saliency.io.tables.cells import is_summary, to_strings
@@ -20,8 +23,10 @@ from napari_saliency.io.tables.find import NoHeaderError, find_table
 from napari_saliency.io.tables.headings import find_columns, split_unit
 from napari_saliency.io.tables.table import Columns
 from napari_saliency.io.tables.text import read_sheets
-from napari_saliency.regions.measure import LabelRegions, Regions
+from napari_saliency.io.write_table import write_csv
+from napari_saliency.regions.measure import LabelRegions, Regions, check_polygon
 from napari_saliency.regions.polygons import shape_outline
+from napari_saliency.regions.scale import spread_regions
 
 _BOX = ["y", "x", "height", "width"]
 _NAMES = "name | label | region | region name | aoi | aoi name | area | element | title | id"
@@ -41,6 +46,7 @@ def read_regions(
     images: Sequence[str],
     progress: Progress = silent,
     notes: list[str] | None = None,
+    sizes: Sequence[Header] | None = None,
 ) -> list[Regions | None]:
     """Return the regions that a file gives each of the named images.
 
@@ -51,32 +57,56 @@ def read_regions(
         are the first column and row inside; a CSV of 2-D Shapes that napari saved; or a
         label image. Boxes may also be headed ``label, left, top, w, h``, or end at ``right``
         and ``bottom``. The rows of a table with an ``image`` column apply to that image only,
-        or to all where it is empty. Tables are read as those of fixations are.
+        or to all where it is empty; an image's own row replaces a shared one of its name.
     images
         The images' file names.
     notes
-        Gains a sentence if rows name other images.
+        Gains a sentence for each thing that is amiss, such as rows that name other images.
+    sizes
+        The images' sizes. Given these, regions that name no image are in the pixels of the
+        first, and are scaled to the others.
     """
-    path = Path(path)
+    path, notes = Path(path), [] if notes is None else notes
+
+    def for_all(regions: Regions) -> list[Any]:
+        return spread_regions(regions, images, sizes, notes) if sizes else [regions] * len(images)
+
     if path.suffix.lower() in IMAGE_SUFFIXES:
-        return [LabelRegions(read_labels(path)).labels] * len(images)
+        return for_all(LabelRegions(read_labels(path)).labels)
     try:
         table = _read_table(path, progress)
         if table.empty:
             raise SaliencyError("it has a header, but no regions.")
         if "image" not in table:
-            return [_polygons(table)] * len(images)
+            return for_all(_polygons(table))
         found = match_names(table["image"].unique(), images)
         everywhere = table["image"] == ""
         if not found and not everywhere.any():
             raise SaliencyError(f"it names {listing(table['image'].unique())}, but no image.")
-        others = [name for name in table["image"].unique() if name and name not in found]
-        if others and notes is not None:
+        if others := [name for name in table["image"].unique() if name and name not in found]:
             notes.append(f"Left out the regions of other images: {listing(others)}.")
+        shared = for_all(_polygons(table[everywhere])) if everywhere.any() else [{}] * len(images)
         owner = table["image"].map(found)
-        return [_polygons(table[everywhere | (owner == i)]) or None for i in range(len(images))]
+        return [(some | _polygons(table[owner == i])) or None for i, some in enumerate(shared)]
     except ValueError as error:
         raise SaliencyError(f"Cannot read regions from {path}: {error}") from error
+
+
+def save_regions(regions: Mapping[str, ArrayLike], path: PathLike) -> None:
+    """Write the box around each region as a table to edit, which :func:`report` reads.
+
+    Parameters
+    ----------
+    regions
+        Polygons of ``(row, column)`` vertices by name, such as :func:`suggest_regions` gives.
+    path
+        The CSV file. Its columns are ``name, x, y, width, height``, in whole pixels.
+    """
+    rows = []
+    for name, vertices in regions.items():
+        edges = np.floor(check_polygon(name, vertices) + 1).astype(int)[:, ::-1]
+        rows.append((name, *edges.min(axis=0), *np.ptp(edges, axis=0).clip(1)))
+    write_csv(pd.DataFrame(rows, columns=["name", "x", "y", "width", "height"]), path)
 
 
 def _read_table(path: Path, progress: Progress) -> pd.DataFrame:
@@ -101,8 +131,10 @@ def _read_table(path: Path, progress: Progress) -> pd.DataFrame:
             raise SaliencyError(f"the column {table.headings[at]!r} is in {unit}. Give pixels.")
     if "right" in rows:
         rows["width"], rows["height"] = rows["right"] - rows["x"], rows["bottom"] - rows["y"]
-    # A region may be called Total. A spreadsheet's row of totals is no whole box.
-    return rows[~(is_summary(cells) & rows[list(lengths)].isna().any(axis=1))]
+    # A region may be called Total. A spreadsheet's row of totals is no whole box, or sums the rest.
+    boxes, labelled = rows[list(lengths)], is_summary(cells)
+    sums = np.isclose(boxes, boxes[~labelled].sum()).all(axis=1) & ((~labelled).sum() > 1)
+    return rows[~(labelled & (boxes.isna().any(axis=1) | sums))]
 
 
 def _recognise(headings: list[str]) -> dict[str, int] | None:

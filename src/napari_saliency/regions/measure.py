@@ -15,6 +15,7 @@ from napari_saliency.core.progress import Progress, silent, tracked
 from napari_saliency.core.types import Array, Shape
 from napari_saliency.gaze.density import on_image
 from napari_saliency.regions.polygons import pixel_coverage
+from napari_saliency.regions.verdicts import INTERVAL, judge_change
 from napari_saliency.vision.maps import check_map, density_scale, to_density
 from napari_saliency.vision.resample import rescale_points, resize
 
@@ -72,6 +73,8 @@ def measure_regions(
         at integers; or an integer array of the image's shape; or :class:`LabelRegions`.
     shape
         The image's rows and columns, if the map covers it at another resolution.
+    progress
+        As for :func:`saliency_map`.
 
     Returns
     -------
@@ -105,7 +108,7 @@ def measure_regions(
     else:
         if isinstance(regions, np.ndarray) and regions.shape != shape:
             raise SaliencyError(f"The labels are {regions.shape}, but the image is {shape}.")
-        sums = _label_sums(values, _as_labels(regions), to_map, progress)
+        sums = _label_sums(values, as_labels(regions), to_map, progress)
     share, area = sums["attention"] / values.size, sums["area"] / values.size
     table = {
         "attention_share": share,
@@ -118,16 +121,32 @@ def measure_regions(
 
 
 def compare_regions(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
-    """Join two results of :func:`measure_regions` by name, with the second's gains.
+    """Join two tables of regions by name, with the second's gains.
 
-    Each measure gets the suffixes ``_a``, ``_b`` and ``_change`` (b minus a). A region
-    that one image lacks is NaN there.
+    Parameters
+    ----------
+    first, second
+        Results of :func:`measure_regions`, or the ``regions`` of :func:`analyse_design`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Each measure with the suffixes ``_a``, ``_b`` and ``_change`` (b minus a); a region that
+        one image lacks is NaN there. If both tables have intervals, ``change_low`` and
+        ``change_high`` bound the change in share, and ``verdict`` says whether b is ``higher``,
+        ``lower`` or ``too close to call``.
     """
     a, b = (table.set_index("region") for table in (first, second))
     a, b = (table.reindex(a.index.union(b.index, sort=False)) for table in (a, b))
-    versions = {"a": a, "b": b, "change": b - a}
-    columns = {f"{name}_{key}": table[name] for name in a for key, table in versions.items()}
-    return pd.DataFrame(columns).reset_index()
+    columns = {}
+    for name in a.columns.intersection(b.columns, sort=False):
+        columns |= {f"{name}_a": a[name], f"{name}_b": b[name]}
+        if name not in INTERVAL and pd.api.types.is_numeric_dtype(a[name]):
+            columns[f"{name}_change"] = b[name] - a[name]
+    table = pd.DataFrame(columns)
+    if all(name in a and name in b for name in INTERVAL):
+        table = table.join(judge_change(a, b))
+    return table.reset_index()
 
 
 def region_outlines(regions: Regions, names: Collection[str]) -> dict[str, list[Array]]:
@@ -136,13 +155,13 @@ def region_outlines(regions: Regions, names: Collection[str]) -> dict[str, list[
         return {name: [np.asarray(regions[name], float)] for name in names}
     from skimage.measure import approximate_polygon, find_contours
 
-    painted = _as_labels(regions)
+    painted = as_labels(regions)
     step = -(-max(painted.labels.shape) // _OUTLINE_SIDE)
     small = np.pad(np.asarray(painted.labels[::step, ::step]), 1)
     present = np.unique(small[small != 0]).tolist()
     return {
         name: [
-            _transform(painted.to_image, (approximate_polygon(curve, 0.5) - 1) * step)
+            transform_points(painted.to_image, (approximate_polygon(curve, 0.5) - 1) * step)
             for curve in find_contours(small == label, 0.5)
         ]
         for label, name in zip(present, painted.named(present), strict=True)
@@ -150,11 +169,24 @@ def region_outlines(regions: Regions, names: Collection[str]) -> dict[str, list[
     }
 
 
-def _as_labels(regions: LabelRegions | Array) -> LabelRegions:
+def as_labels(regions: LabelRegions | Array) -> LabelRegions:
+    """Return painted regions in their full form."""
     return regions if isinstance(regions, LabelRegions) else LabelRegions(regions)
 
 
-def _transform(matrix: Array, points: Array) -> Array:
+def check_polygon(name: str, vertices: ArrayLike) -> Array:
+    """Return a region's vertices as an ``(N, 2)`` array, or say why they are no polygon."""
+    try:
+        polygon = np.asarray(vertices, float)
+    except (TypeError, ValueError):
+        polygon = np.empty(0)
+    if polygon.shape[1:] != (2,) or len(polygon) < 3 or not np.isfinite(polygon).all():
+        raise SaliencyError(f"The region {name} needs three or more (row, column) vertices.")
+    return polygon
+
+
+def transform_points(matrix: Array, points: Array) -> Array:
+    """Apply a homogeneous matrix to ``(N, 2)`` points."""
     return points @ matrix[:2, :2].T + matrix[:2, 2]
 
 
@@ -163,10 +195,8 @@ def _polygon_sums(
 ) -> pd.DataFrame:
     density, sums = to_density(values), []
     for name in tracked(polygons, progress, "Measuring regions"):
-        vertices = np.asarray(polygons[name], float)
-        if vertices.shape[1:] != (2,) or len(vertices) < 3 or not np.isfinite(vertices).all():
-            raise SaliencyError(f"The region {name} needs three or more (row, column) vertices.")
-        box, coverage = pixel_coverage(_transform(to_map, vertices), values.shape)
+        vertices = check_polygon(name, polygons[name])
+        box, coverage = pixel_coverage(transform_points(to_map, vertices), values.shape)
         inside = coverage > _SLIVER
         weights = coverage[inside]
         peak = values[box][inside].max() if len(weights) else np.nan
@@ -180,7 +210,9 @@ def _label_sums(
     """Read the map under every labelled pixel, in parts no larger than the map's pixels."""
     to_map = image_to_map @ regions.to_image
     parts = np.ceil(np.linalg.norm(to_map[:, :2], axis=0) - 1e-6).clip(1, max(values.shape))
-    offsets = _transform(to_map, rescale_points(np.argwhere(np.ones(parts.astype(int))), 1 / parts))
+    offsets = transform_points(
+        to_map, rescale_points(np.argwhere(np.ones(parts.astype(int))), 1 / parts)
+    )
     sample_area = abs(np.linalg.det(to_map[:, :2])) / len(offsets)
     totals = {"attention": "sum", "area": "sum", "peak": "max"}
     blocks = []

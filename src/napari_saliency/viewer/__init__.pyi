@@ -1,4 +1,5 @@
 from .design.regions_layers import add_hotspots as add_hotspots
+from .design.regions_layers import add_suggested_regions as add_suggested_regions
 from .design.regions_layers import region_table as region_table
 from .design.side_by_side import add_side_by_side as add_side_by_side
 from .learn.teach_layers import teach as teach

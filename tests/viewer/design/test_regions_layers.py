@@ -1,9 +1,16 @@
 import dask.array as da
 import numpy as np
 import pytest
+from PIL import Image
 
 import napari_saliency as ns
-from napari_saliency.viewer import add_hotspots, add_side_by_side, region_table
+from napari_saliency.design.captions import caption_text
+from napari_saliency.viewer import (
+    add_hotspots,
+    add_side_by_side,
+    add_suggested_regions,
+    region_table,
+)
 
 MODEL = "buzatu"
 BOX = np.array([(79.5, 129.5), (79.5, 209.5), (149.5, 209.5), (149.5, 129.5)])
@@ -104,8 +111,57 @@ def test_side_by_side_gives_the_differences_at_the_same_places(model_viewer, pho
     (row,) = outlines.metadata["differences"].itertuples()
     a, b = expected(photo)[0], expected(mirrored, np.s_[160:300, 260:420])[0]
     assert (row.attention_share_a, row.attention_share_change) == pytest.approx((a, b - a), 1e-3)
-    assert list(names.text.values) == [f"eye: {a:.0%}", f"eye: {b:.0%}"]
+    assert list(names.text.values) == [caption_text("eye", share) for share in (a, b)]
     assert tuple(heatmap.contrast_limits) == ns.load_model(MODEL).display_range
-    assert pictures.extent.world[0, 0] > second.extent.world[1, 0]
+    assert row.verdict in ("higher", "lower", "too close to call")
+    assert not second.visible
     assert add_side_by_side(model_viewer, second, first, MODEL) == layers[:3]
     assert len(model_viewer.layers) == 6
+    model_viewer.layers.remove(pictures)
+    assert first.visible
+    assert second.visible
+
+
+def test_the_first_pane_lies_over_its_original(model_viewer, photo):
+    first = model_viewer.add_image(photo, **TURNED)
+    others = [model_viewer.add_image(one) for one in (photo[::-1], photo[::2, ::2])]
+    shapes = model_viewer.add_shapes([BOX], **TURNED)
+    pictures, _, _, outlines, _ = add_side_by_side(
+        model_viewer, first, others[0], "center", more=others[1:], regions=shapes
+    )
+    corners = [outlines.data_to_world(start) for start in outlines.data[:4, 0]]
+    np.testing.assert_allclose(corners, [first.data_to_world(one) for one in BOX], atol=0.01)
+    row, column = np.rint(pictures.world_to_data(first.data_to_world((20, 30)))).astype(int)
+    np.testing.assert_allclose(pictures.data[row, column, :3], photo[20, 30], atol=12)
+    assert len(outlines.metadata["comparison"].ranking) == 3
+    pictures.visible = False
+    assert all(other.visible for other in others)
+
+
+def test_the_viewing_and_the_backdrop_reach_the_map(model_viewer, photo):
+    art = np.dstack([photo, np.full(photo.shape[:2], 255, np.uint8)])
+    art[:, 300:, 3] = 0
+    image, shapes = model_viewer.add_image(art), model_viewer.add_shapes([BOX])
+    options = {"viewing": "phone", "backdrop": "navy"}
+    table = region_table(model_viewer, image, shapes, MODEL, **options)
+    assert table["attention_share"][0] == pytest.approx(expected(art, **options)[0], rel=1e-3)
+
+
+def test_suggestions_lie_on_a_turned_image_and_are_not_added_twice(model_viewer, photo):
+    page = np.full((600, 1000, 3), 255, np.uint8)
+    page[100:400, 500:951] = photo
+    image = model_viewer.add_image(page, **TURNED)
+    shapes = add_suggested_regions(model_viewer, image)
+    assert add_suggested_regions(model_viewer, image) is shapes
+    (row,) = region_table(model_viewer, image, shapes, "center").itertuples()
+    assert (row.region, row.area_share) == ("Picture 1", pytest.approx(300 * 451 / 600_000, 0.02))
+
+
+def test_napari_opens_each_page_of_a_pdf(model_viewer, photo, tmp_path):
+    first, second = Image.fromarray(photo), Image.fromarray(photo[:100])
+    first.save(tmp_path / "deck.pdf", save_all=True, append_images=[second])
+    layers = model_viewer.open(tmp_path / "deck.pdf", plugin="napari-saliency")
+    assert [(one.name, len(one.data)) for one in layers] == [
+        ("deck, page 2", 100),
+        ("deck, page 1", 300),
+    ]

@@ -5,6 +5,8 @@ from qtpy.QtCore import QPoint, Qt
 from qtpy.QtWidgets import QFileDialog
 
 import napari_saliency as ns
+from napari_saliency.design.captions import caption_text
+from napari_saliency.viewer.common.session import SESSION
 
 MODEL = "buzatu"
 BOX = np.array([(79.5, 129.5), (79.5, 209.5), (149.5, 209.5), (149.5, 129.5)])
@@ -29,10 +31,11 @@ def shown(widget, user):
     def wait(column, texts):
         def check():
             model = widget.view.model()
-            assert [model.index(row, column).data() for row in range(model.rowCount())] == texts
+            cells = [model.index(row, column).data() for row in range(model.rowCount())]
+            assert [cell.partition("\n±")[0] for cell in cells] == texts
             assert not widget.busy
 
-        user.qtbot.waitUntil(check, timeout=60_000)
+        user.qtbot.waitUntil(check, timeout=20_000)
 
     return wait
 
@@ -48,16 +51,23 @@ def save_as(monkeypatch, tmp_path):
 
 def test_run_draws_the_heatmap_and_numbered_hotspots(user, viewer, widget, photo):
     viewer.add_image(photo)
-    before = user.screenshot()
-    user.run(widget)
     user.run(widget)
     _, heatmap, points = viewer.layers
+    heatmap.visible = False
+    before = user.screenshot()
+    user.run(widget)
+    assert len(viewer.layers) == 3
     after = user.screenshot()
     assert (np.abs(after - before).sum(axis=2) > 30).mean() > 0.02
     y, x = points.data[0]
-    mark = np.array([user.seen_at(y + i, x + j, after) for i in range(-5, 6) for j in range(-5, 6)])
-    assert mark.max(axis=1).min() < 90
-    assert mark.min(axis=1).max() > 150
+    points.visible = False
+    bare, radius = user.screenshot(), points.size[0] / 2
+
+    def change_at(down, across):
+        return np.abs(user.seen_at(y + down, x + across, after - bare)).max()
+
+    assert max(change_at(i, j) for i in range(-5, 6) for j in range(-5, 6)) == 0
+    assert max(change_at(0, radius + step) for step in np.arange(-2, 2, 0.25)) > 40
     np.testing.assert_allclose(heatmap.data, ns.saliency_map(photo, MODEL), atol=1e-5)
     assert widget.view.model().rowCount() == len(points.data)
 
@@ -71,7 +81,7 @@ def test_the_table_follows_drawn_shapes(user, viewer, widget, photo, shown):
     assert shapes.mode == "add_rectangle"
     shapes.add_rectangles(BOX)
     shown(1, [f"{share(photo):.1%}"])
-    assert list(viewer.layers[-1].text.values) == [f"Region 1: {share(photo):.0%}"]
+    assert list(viewer.layers[-1].text.values) == [caption_text("Region 1", share(photo))]
     shapes.translate = (100, -100)
     shown(1, [f"{share(photo, np.s_[180:250, 30:110]):.1%}"])
     shapes.add_ellipses(BOX)
@@ -94,7 +104,10 @@ def test_the_table_follows_the_mouse_and_then_rests(user, viewer, widget, photo,
         user.qtbot.waitUntil(lambda: shapes.nshapes and np.ptp(shapes.data[0][:, 0]) > 0)
         user.qtbot.wait(50)
         areas.append(np.ptp(shapes.data[0], axis=0).prod() / photo[..., 0].size)
-        shown(2, [f"{areas[-1]:.1%}"])
+        user.qtbot.waitUntil(
+            lambda: list(widget.table.get("area_share", [])) == [pytest.approx(areas[-1], 1e-3)],
+            timeout=20_000,
+        )
     user.qtbot.mouseRelease(canvas, Qt.MouseButton.LeftButton, pos=start + QPoint(90, 90))
     assert areas[1] > 2 * areas[0]
     user.qtbot.wait(300)
@@ -138,27 +151,92 @@ def test_names_are_edited_and_exported_as_text(user, viewer, widget, photo, show
     assert (row.region, row.attention_share) == ("'=1+<b>", pytest.approx(share(photo), 1e-4))
     page = save_as("report.html")
     user.run(widget, widget.report_button)
-    assert "<td>=1+&lt;b&gt;</td>" in page.read_text(encoding="utf-8")
+    assert ">=1+&lt;b&gt;</td>" in page.read_text(encoding="utf-8")
 
 
 def test_two_images_stand_side_by_side(user, viewer, widget, photo, shown):
-    viewer.add_image(photo)
     flat = np.full_like(photo, (0, 200, 0))
-    widget.other.value = viewer.add_image(flat, visible=False)
-    shapes = widget.regions.value = viewer.add_shapes([BOX])
+    second, first = viewer.add_image(flat), viewer.add_image(photo)
+    assert first not in widget.other.choices
+    widget.other.value = second
+    shapes = widget.regions.value = viewer.add_shapes([BOX], face_color="transparent")
     user.run(widget)
-    pictures = viewer.layers[3]
-    rows, columns = pictures.data.shape[:2]
-    red, green, _ = user.seen_at(*pictures.data_to_world((0.9 * rows, 0.05 * columns)))
-    assert red > green
-    red, green, _ = user.seen_at(*pictures.data_to_world((0.9 * rows, 0.6 * columns)))
-    assert green > red + 80
-    shown(3, [f"{share(flat) - share(photo):+.1%}"])
+    red, green, blue = user.screenshot().transpose(2, 0, 1)
+    assert (green > red + 80).mean() > 0.2
+    assert ((red > green) & (green > blue)).mean() > 0.2
+    shown(3, [f"{100 * (share(flat) - share(photo)):+.1f}".replace("-", "−")])
     shapes.add_rectangles(BOX + 100)
     shown(0, ["Region 1", "Region 2"])
-    widget.other.value = None
+    widget.other.value = "nothing"
     user.run(widget)
-    assert pictures not in viewer.layers
+    assert not any("|" in layer.name for layer in viewer.layers)
+    assert second.visible
+
+
+def darkness(rgb):
+    return 1.001 - rgb.mean(axis=2) / rgb.max()
+
+
+def spots(left, right, zoom=1):
+    page = np.full((300, 600, 3), 255, np.uint8)
+    page[100:200, 100:200], page[100:200, 400:500] = 255 - left, 255 - right
+    return page.repeat(zoom, 0).repeat(zoom, 1)
+
+
+@pytest.fixture
+def suggested(user, viewer, widget):
+    """Suggest regions on a first version, with a model that looks at what is dark."""
+    SESSION.offer("darkness", ns.load_model(darkness))
+    widget.model.menu.value = "darkness"
+    page = spots(100, 100)
+    viewer.add_image(page, name="even")
+    user.run(widget, widget.suggest_button)
+    assert widget.table["attention_share"].tolist() == pytest.approx([0.49, 0.49], abs=0.02)
+    return widget.table["region"].tolist()
+
+
+def test_all_versions_are_ranked_by_the_chosen_region(
+    user, viewer, widget, shown, suggested, save_as
+):
+    viewer.add_image(spots(200, 50, zoom=2), name="left")
+    viewer.add_image(spots(50, 200), name="right")
+    widget.other.value = "all"
+    user.run(widget)
+    shown(0, ["left", "even", "right"])
+    widget.rank_by.value = suggested[1]
+    shown(0, ["right", "even", "left"])
+    shown(2, ["–", "lower", "lower"])
+    widget.title.value, page = "Three spots", save_as("report.html")
+    user.run(widget, widget.report_button)
+    text = page.read_text(encoding="utf-8")
+    assert "<h1>Three spots</h1>" in text
+    assert f"“{suggested[1]}” does best in right" in text
+
+
+def test_regions_follow_the_design_to_a_larger_export(user, viewer, widget, suggested):
+    before = widget.table
+    viewer.add_image(spots(100, 100, zoom=2), name="even@2x")
+    user.run(widget)
+    assert (widget.regions.value.name, list(widget.table["region"])) == (
+        "even@2x: regions",
+        suggested,
+    )
+    np.testing.assert_allclose(
+        widget.table["attention_share"], before["attention_share"], atol=0.01
+    )
+
+
+def test_no_cell_is_cut_off_after_a_narrow_dock(user, viewer, widget, suggested):
+    viewer.window._qt_window.resizeDocks([widget.parentWidget()], [100], Qt.Orientation.Horizontal)
+    for other in ("nothing", viewer.add_image(spots(200, 50), name="left")):
+        widget.image.layer.value = viewer.layers["even"]
+        widget.other.value = other
+        user.run(widget)
+        user.qtbot.wait(20)
+        view = widget.view
+        widths = [view.columnWidth(column) for column in range(view.model().columnCount())]
+        assert sum(widths) <= view.viewport().width()
+        assert all(width >= view.sizeHintForColumn(n) for n, width in enumerate(widths))
 
 
 def test_no_stale_numbers_stay(user, viewer, widget, photo, shown):

@@ -35,16 +35,24 @@ def regions_in_view(layer: Layer, source: Source) -> Regions:
     if isinstance(layer, Labels):
         return _labels(layer, plane, position, matrix)
     polygons = {}
-    for name, kind, vertices in zip(_shape_names(layer), layer.shape_type, layer.data, strict=True):
+    for name, kind, vertices in zip(shape_names(layer), layer.shape_type, layer.data, strict=True):
         if (np.delete(np.rint(vertices) == position, plane, axis=1)).all():
             polygons[name] = shape_outline(kind, vertices[:, plane]) @ matrix[:2, :2].T + start
     return {name: outline for name, outline in polygons.items() if len(outline) >= 3}
 
 
+def image_coordinates(source: Source, points: Array) -> Array:
+    """Return ``(N, 2)`` rows and columns of the frame in view as coordinates of its layer."""
+    placed = source.coordinates(points)
+    # Results lack a leading axis of channels, which the layer itself has.
+    skipped = source.position[: source.layer.ndim - placed.shape[1]]
+    return np.column_stack([np.tile(skipped, (len(placed), 1)), placed])
+
+
 def rename_region(layer: Shapes | Labels, old: str, new: str) -> None:
     """Set the ``name`` feature of the shape or label that a table calls ``old``, if any."""
     if isinstance(layer, Shapes):
-        if old in (names := _shape_names(layer)):
+        if old in (names := shape_names(layer)):
             given = _given_names(layer.features, len(names))
             given[names.index(old)] = new
             layer.features = layer.features.reindex(range(len(names))).assign(**{NAME: given})
@@ -91,7 +99,8 @@ def _given_names(features: pd.DataFrame, count: int) -> list[str]:
     return ["" if pd.isna(name) else str(name) for name in names]
 
 
-def _shape_names(layer: Shapes) -> list[str]:
+def shape_names(layer: Shapes) -> list[str]:
+    """Return what the table calls each shape."""
     given = _given_names(layer.features, layer.nshapes) + [""] * layer.nshapes
     return distinct(given[index] or f"Region {index + 1}" for index in range(layer.nshapes))
 

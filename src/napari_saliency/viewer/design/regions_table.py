@@ -1,34 +1,47 @@
 """A compact table of measures, sortable, in which a region's name can be edited."""
 
+import html
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
 from qtpy.QtCore import QAbstractTableModel, QModelIndex, QSize, Qt, Signal
 from qtpy.QtWidgets import QHeaderView, QSizePolicy, QTableView
 
-from napari_saliency.design.captions import CAPTIONS
+from napari_saliency.design.columns import (
+    AREA,
+    ATTENTION_A,
+    ATTENTION_B,
+    REGION,
+    VERSUS_CHANCE,
+    Column,
+)
+from napari_saliency.regions.verdicts import TOO_CLOSE
 
-_ROW_HEIGHT = 22
-_ROWS_SHOWN = 8
-_SCROLL_BAR = 14
-"""Room for one, as long names are not cut."""
+_ROW_PADDING = 6
+_ROWS_SHOWN = 5
+_NARROWEST_COLUMN, _NARROWEST_NAME, _SCROLL_BAR = 30, 75, 20
+"""Widths in pixels."""
 _ROOT = QModelIndex()
+_DETAILS = (ATTENTION_A, ATTENTION_B, AREA, VERSUS_CHANCE)
+"""What a row's tooltip adds, for lack of room in the table."""
 
 
 class MeasureModel(QAbstractTableModel):
-    """The captioned columns of a DataFrame; only the cells in view are formatted."""
+    """Some columns of a DataFrame; only the cells in view are formatted."""
 
     renamed = Signal(str, str)
 
     def __init__(self) -> None:
         super().__init__()
         self.frame = pd.DataFrame()
+        self.columns: Sequence[Column] = ()
         self._order: tuple[str, bool] | None = None
 
-    def set_frame(self, frame: pd.DataFrame) -> None:
+    def set_frame(self, frame: pd.DataFrame, columns: Sequence[Column]) -> None:
         """Show other rows, in the order that the user chose."""
         self.beginResetModel()
-        self.frame = frame[[column for column in frame if column in CAPTIONS]]
+        self.frame, self.columns = frame, columns
         if self._order and self._order[0] in self.frame:
             self.frame = self.frame.sort_values(self._order[0], ascending=self._order[1])
         self.endResetModel()
@@ -39,15 +52,25 @@ class MeasureModel(QAbstractTableModel):
 
     def columnCount(self, parent: QModelIndex = _ROOT) -> int:
         """Count the columns."""
-        return self.frame.shape[1]
+        return len(self.columns)
 
     def data(self, index: QModelIndex, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
-        """Return a cell's text or alignment."""
-        column = self.frame.columns[index.column()]
+        """Return a cell's text, with its interval on a second line, or its tooltip or alignment."""
+        column = self.columns[index.column()]
+        if role == Qt.ItemDataRole.TextAlignmentRole and index.column():
+            return Qt.AlignmentFlag.AlignCenter
         if role in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.EditRole):
-            return CAPTIONS[column].text(self.frame.iat[index.row(), index.column()])
-        if role == Qt.ItemDataRole.TextAlignmentRole and column != "region":
-            return Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+            row = self.frame.iloc[index.row()]
+            text = f"{column.text(row)}\n{column.margin(row)}".rstrip("\n")
+            return text.replace(TOO_CLOSE, "too close\nto call") if index.column() else text
+        if role == Qt.ItemDataRole.ToolTipRole:
+            row = self.frame.iloc[index.row()]
+            lines = [
+                f"{one.heading}: {one.text(row)} {one.bounds(row)}"
+                for one in _DETAILS
+                if one.key in row
+            ]
+            return f"<p>{'<br>'.join(map(html.escape, [self.columns[0].text(row), *lines]))}</p>"
         return None
 
     def headerData(
@@ -56,17 +79,17 @@ class MeasureModel(QAbstractTableModel):
         """Return a column's heading or tooltip."""
         if orientation != Qt.Orientation.Horizontal or section >= self.columnCount():
             return None
-        caption = CAPTIONS[self.frame.columns[section]]
+        column = self.columns[section]
         texts = {
-            Qt.ItemDataRole.DisplayRole: caption.heading,
-            Qt.ItemDataRole.ToolTipRole: caption.meaning,
+            Qt.ItemDataRole.DisplayRole: column.heading.replace(" ", "\n", 1),
+            Qt.ItemDataRole.ToolTipRole: f"<p>{html.escape(column.meaning)}</p>",
         }
         return texts.get(Qt.ItemDataRole(role))
 
     def flags(self, index: QModelIndex) -> Qt.ItemFlag:
         """Let names be edited."""
         flags = super().flags(index)
-        is_name = self.frame.columns[index.column()] == "region"
+        is_name = self.columns[index.column()] == REGION
         return flags | Qt.ItemFlag.ItemIsEditable if is_name else flags
 
     def setData(self, index: QModelIndex, value: str, role: int = Qt.ItemDataRole.EditRole) -> bool:
@@ -78,8 +101,8 @@ class MeasureModel(QAbstractTableModel):
     def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
         """Sort by a column, now and after updates."""
         if 0 <= column < self.columnCount():
-            self._order = self.frame.columns[column], order == Qt.SortOrder.AscendingOrder
-            self.set_frame(self.frame)
+            self._order = self.columns[column].key, order == Qt.SortOrder.AscendingOrder
+            self.set_frame(self.frame, self.columns)
 
 
 class MeasureTable(QTableView):
@@ -91,29 +114,33 @@ class MeasureTable(QTableView):
         self.setModel(self.measures)
         self.setToolTip(tooltip)
         self.setSortingEnabled(True)
-        self.setWordWrap(False)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         rows, header = self.verticalHeader(), self.horizontalHeader()
         assert rows is not None
         assert header is not None
-        self._header = header
+        self._rows, self._header = rows, header
         rows.hide()
-        rows.setDefaultSectionSize(_ROW_HEIGHT)
         header.setSortIndicatorShown(False)
         header.setResizeContentsPrecision(_ROWS_SHOWN)
-        header.setMinimumSectionSize(36)
-        header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
-        header.setStretchLastSection(True)
+        header.setMinimumSectionSize(_NARROWEST_COLUMN)
         self.show_frame(None)
 
     def sizeHint(self) -> QSize:
         """Ask for no more height than the rows need."""
         return self.minimumSize()
 
-    def show_frame(self, frame: pd.DataFrame | None) -> None:
-        """Show a table, or nothing."""
-        self.measures.set_frame(pd.DataFrame() if frame is None else frame)
+    def show_frame(self, frame: pd.DataFrame | None, columns: Sequence[Column] = ()) -> None:
+        """Show some columns of a table, or nothing. The first takes the width that is left."""
+        self.measures.set_frame(pd.DataFrame() if frame is None else frame, columns)
         rows, header = self.measures.rowCount(), self._header
-        height = min(rows, _ROWS_SHOWN) * self.rowHeight(0) + _SCROLL_BAR
+        header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        if columns:
+            header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        lines = 2 if any(column.interval for column in columns) else 1
+        self._rows.setDefaultSectionSize(lines * self.fontMetrics().lineSpacing() + _ROW_PADDING)
+        height = min(rows, _ROWS_SHOWN) * self._rows.defaultSectionSize()
         self.setFixedHeight(header.sizeHint().height() + height + 2 * self.frameWidth() + 2)
+        others = sum(header.sectionSize(section) for section in range(1, len(columns)))
+        self.setMinimumWidth(_NARROWEST_NAME + others + _SCROLL_BAR)
         self.setVisible(rows > 0)

@@ -2,66 +2,75 @@
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from magicgui.widgets import CheckBox, SpinBox
+from magicgui.widgets import CheckBox, ComboBox, LineEdit, SpinBox
 from napari.components import ViewerModel
 from napari.layers import Labels, Layer, Shapes
 from napari.utils.events import Event
-from qtpy.QtCore import QSize
 
 from napari_saliency.core.errors import SaliencyError
+from napari_saliency.core.files import refuse_to_replace
+from napari_saliency.core.progress import Progress
+from napari_saliency.core.types import Array
 from napari_saliency.design.hotspots import HOTSPOT_COUNT
-from napari_saliency.design.report_page import Page, Section
+from napari_saliency.design.suggest import suggest_regions
 from napari_saliency.io.write_table import write_csv
-from napari_saliency.viewer.common.base import TaskWidget, button_row
-from napari_saliency.viewer.common.controls import PixelsPerDegree
+from napari_saliency.viewer.common.base import TaskWidget, button_row, note
 from napari_saliency.viewer.common.dialogs import ask_save_path
 from napari_saliency.viewer.common.model_chooser import ModelChooser
-from napari_saliency.viewer.common.results import is_picture, is_result, prepare_shapes
+from napari_saliency.viewer.common.results import is_result, prepare_shapes
 from napari_saliency.viewer.common.source import Source
 from napari_saliency.viewer.common.source_chooser import LayerChoice, SourceChooser
-from napari_saliency.viewer.design.regions_layers import regions_drawn_on, start_drawing
-from napari_saliency.viewer.design.regions_source import regions_in_view, rename_region
+from napari_saliency.viewer.common.steps import Steps
+from napari_saliency.viewer.common.viewing import ViewingChoice
+from napari_saliency.viewer.design.regions_layers import (
+    add_regions,
+    follow_design,
+    image_under,
+    regions_drawn_on,
+    remember_image,
+    start_drawing,
+)
+from napari_saliency.viewer.design.regions_source import rename_region
 from napari_saliency.viewer.design.regions_table import MeasureTable
-from napari_saliency.viewer.design.regions_update import Update
-from napari_saliency.viewer.design.side_by_side import regions_of_pair
+from napari_saliency.viewer.design.regions_update import Request, Update
+from napari_saliency.viewer.design.side_by_side import regions_of_versions, version_names
+from napari_saliency.viewer.design.version_choice import VersionChoice
 
-_WIDTH = 400
 _EDIT_MILLISECONDS = 40
 _MOVES = ("scale", "translate", "rotate", "shear", "affine")
 _EDITS = ("data", "set_data", "features", "paint")
 
 
 class RegionsWidget(TaskWidget):
-    """Rank hotspots, measure regions as they are edited, and compare two images."""
+    """Rank hotspots, measure regions as they are edited, and compare versions."""
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(
             napari_viewer,
-            "Will they see it? Rank the hotspots, and measure the regions that you draw.",
+            "Will they see it? Measure regions, and compare versions.",
             "Run",
             "Compute the heatmap and the hotspots. The table then follows your edits.",
         )
         self._outcome: Update | None = None
-        self._second: Layer | None = None
         self._pixels_changed = False
         self._watched: list[tuple[Any, Any]] = []
         self._edited = self.delayed(self._follow, _EDIT_MILLISECONDS)
         self._add_inputs()
         self._add_outputs()
-        self._recent = [self.image.layer.value] * 2
         self.image.layer.changed.connect(self._choose_first)
         self.other.changed.connect(self._choose_second)
         # These decide the map, so the numbers of the last run no longer hold.
-        images = self.image.layer, self.image.colour, *self.image.channels
-        for control in (*images, self.model.menu, self.viewing, self.center_prior, self.count):
+        images: list[Any] = [self.image.layer, self.image.colour, self.image.backdrop]
+        settings = self.model.menu, self.viewing, self.center_prior, self.count
+        for control in (*images, *self.image.channels, *settings):
             control.changed.connect(self._forget)
-        # Qt's own signal, as magicgui's is silent about a change to None.
-        self.other.native.currentIndexChanged.connect(self._forget)
-        for control in (self.regions, self.other_regions):
-            control.native.currentIndexChanged.connect(self._schedule)
+        self.other.changed.connect(self._forget)
+        for control in (self.regions, self.other_regions, self.rank_by):
+            control.changed.connect(self._schedule)
         self.viewer.layers.events.removed.connect(self._forget_deleted)
         self.cancel_button.clicked.connect(self._forget)
         self._forget()
@@ -74,32 +83,34 @@ class RegionsWidget(TaskWidget):
     def run(self) -> None:
         """Compute the maps, the hotspots and the regions."""
         self._forget()
+        regions, source = self.regions.value, self.image.source()
+        if isinstance(regions, Shapes) and len(self.image.layer.choices) == 1:
+            remember_image(regions, source.layer)
+        self.regions.value = follow_design(source, regions)
         self._update()
 
     def release(self) -> None:
         """Stop following edits."""
         self._forget()
 
-    def sizeHint(self) -> QSize:
-        """Ask for the width that the table needs."""
-        return QSize(_WIDTH, super().sizeHint().height())
-
     def _add_inputs(self) -> None:
-        self.image = SourceChooser(self, uses=lambda layer: layer is self._second)
+        self.image = SourceChooser(self, uses=self._is_compared)
         self.regions = self._add_layers(
             "Regions", _holds_regions, "(none)", "A Shapes or Labels layer over the image."
         )
-        self.draw_button = self.add(
-            self.button("Draw regions", "Drag rectangles over the image.", self._draw)
+        self.draw_button = self.button(
+            "Draw regions", "Drag rectangles over the image.", self._draw
         )
-        self.other = self._add_layers(
-            "Compare with", is_picture, "(nothing)", "An image, B, to show beside the first, A."
+        self.suggest_button = self.button(
+            "Suggest", "Add boxes around text, buttons and pictures, to edit.", self._suggest
         )
+        self.add(button_row(self.draw_button, self.suggest_button))
+        self.other = self.add(VersionChoice(self.image.layer, self.viewer.layers))
         self.other_regions = self._add_layers(
             "Its regions", _holds_regions, "(the same places)", "Regions over B, matched by name."
         )
         self.model = self.add(ModelChooser(self))
-        self.viewing = self.add(PixelsPerDegree())
+        self.viewing = self.add(ViewingChoice())
         self.count = self.add(
             SpinBox(
                 value=HOTSPOT_COUNT,
@@ -123,7 +134,18 @@ class RegionsWidget(TaskWidget):
     ) -> LayerChoice:
         return self.add(LayerChoice(self.viewer, accepts, nothing, label=label, tooltip=tooltip))
 
+    def _is_compared(self, layer: Layer) -> bool:
+        return hasattr(self, "other") and layer in self.other.versions
+
     def _add_outputs(self) -> None:
+        self.rank_by = self.add(
+            ComboBox(
+                label="Rank by",
+                choices=self._shared_regions,
+                tooltip="The region by whose attention the versions are ranked.",
+            ),
+            below=True,
+        )
         self.view = self.add(
             MeasureTable("Click a heading to sort. Double-click a region's name to change it."),
             below=True,
@@ -132,52 +154,83 @@ class RegionsWidget(TaskWidget):
         self.export_button = self.button("Export CSV…", "Save the table.", self._export)
         self.report_button = self.button("Save report…", "Save one HTML page.", self._report)
         self.add(button_row(self.export_button, self.report_button), below=True)
+        self.title = self.add(
+            LineEdit(label="Report title", tooltip="The heading of the report."), below=True
+        )
+        self.caveat = self.add(
+            note("± is the model's stability, not a test on people."), below=True
+        )
         # The table must not jump at each edit.
         policy = self.progress_bar.sizePolicy()
         policy.setRetainSizeWhenHidden(True)
         self.progress_bar.setSizePolicy(policy)
 
+    def _shared_regions(self, _: object) -> list[str]:
+        comparison = self._outcome and self._outcome.comparison
+        return comparison.shared_regions if comparison else []
+
     def _choose_first(self) -> None:
         image = self.image.layer.value
-        self._recent = [self._recent[-1], image]
         if image is not None and (own := regions_drawn_on(self.viewer, image)) is not None:
             self.regions.value = own
 
     def _choose_second(self) -> None:
-        """Give A its place back, if B became the image only by being opened."""
-        self._second, (before, image) = self.other.value, self._recent
-        if self._second is image and before in self.image.layer.choices:
-            self.image.layer.value = before
+        """Make the image that the regions were drawn on the first, and offer the second's own."""
+        image, drawn_on = self.image.layer.value, image_under(self.viewer, self.regions.value)
+        if drawn_on in self.other.versions:
+            compares_one = drawn_on is self.other.value
+            self.image.layer.value = drawn_on
+            if compares_one:
+                self.other.value = image
+        elif isinstance(self.other.value, Layer):
+            self.other_regions.value = regions_drawn_on(self.viewer, self.other.value)
 
     def _update(self) -> None:
         """Measure the regions, reusing each map whose frame is still in view."""
-        sources = [self.image.source()]
-        if self.other.value is not None:
-            sources.append(Source.of(self.viewer, self.other.value))
+        viewing, notes = self.viewing.chosen, list[str]()
+        sources = [self.image.source(viewing)]
+        sources += [Source.of(self.viewer, one, viewing=viewing) for one in self.other.versions]
         self._watch(sources)
-        if sources[1:]:
-            drawn = regions_of_pair(sources, self.regions.value, self.other_regions.value)
-        else:
-            layer = self.regions.value
-            drawn = [None if layer is None else regions_in_view(layer, sources[0])]
-        last = None if self._pixels_changed else self._outcome
-        settings = self.model.model, self.center_prior.value, self.viewing.chosen
-        work = partial(Update.compute, sources, drawn, settings, self.count.value, last)
+        request = Request(
+            sources,
+            version_names(sources),
+            regions_of_versions(sources, self._region_layers(), notes),
+            notes,
+            self.model.model,
+            self.center_prior.value,
+            viewing,
+            self.count.value,
+            self.rank_by.value,
+            self.viewer.canvas.size,
+        )
+        work = partial(Update.compute, request, None if self._pixels_changed else self._outcome)
         self.start(work, self._finish, [layer for source in sources for layer in source.layers])
 
-    def _finish(self, outcome: Update) -> None:
-        outcome.show()
-        if outcome.checks[1:] and self._outcome is None:
-            self.viewer.reset_view()
-        self._outcome, self._pixels_changed = outcome, False
+    def _finish(self, outcome: Update) -> Steps[None]:
+        self._pixels_changed = False
+        yield from outcome.show(self._region_layers())
+        if outcome.side_by_side and self._outcome is None:
+            outcome.side_by_side.fit_view()
+        self._outcome = outcome
         self._show_table()
-        first, *second = (check.name for check in outcome.checks)
-        self.status.setText(f"A: {first}. B: {second[0]}." if second else f"Measured on {first}.")
+        self.status.setText(outcome.summary)
+        if outcome.lacks_intervals:
+            self._update()
 
     def _show_table(self) -> None:
-        self.view.show_frame(self.table)
-        self.export_button.enabled = self.report_button.enabled = self._outcome is not None
-        self.set_visible(self.other_regions, self.other.value is not None)
+        outcome = self._outcome
+        if outcome is None:
+            self.view.show_frame(None)
+        else:
+            self.view.show_frame(outcome.shown_table, outcome.shown_columns)
+            with self.rank_by.changed.blocked():
+                self.rank_by.reset_choices()
+        is_complete = outcome is not None and not outcome.lacks_intervals
+        self.export_button.enabled = self.report_button.enabled = is_complete
+        self.caveat.setVisible(outcome is not None and "region" in outcome.table)
+        self.set_visible(self.title, outcome is not None)
+        self.set_visible(self.rank_by, len(self._shared_regions(None)) > 1)
+        self.set_visible(self.other_regions, isinstance(self.other.value, Layer))
 
     def _watch(self, sources: list[Source]) -> None:
         """Listen to all that can change the numbers, and to nothing else."""
@@ -186,7 +239,7 @@ class RegionsWidget(TaskWidget):
         self._watched = []
         if sources:
             dims, images = self.viewer.dims.events, [one for s in sources for one in s.layers]
-            regions = self._region_layers()
+            regions = [one for one in self._region_layers() if one is not None]
             layers = self.viewer.layers.events
             events = [dims.point, dims.order, layers.removed, layers.renamed]
             events += [layer.events[name] for layer in images + regions for name in _MOVES]
@@ -225,7 +278,9 @@ class RegionsWidget(TaskWidget):
         self._show_table()
 
     def _forget_deleted(self, event: Event) -> None:
-        if self._outcome and any(event.value in source.layers for source in self._outcome.sources):
+        if self._outcome and any(
+            event.value in source.layers for source in self._outcome.request.sources
+        ):
             self._forget()
 
     def _draw(self) -> None:
@@ -236,31 +291,56 @@ class RegionsWidget(TaskWidget):
 
         self.start(prepare_shapes, add, source.layers)
 
+    def _suggest(self) -> None:
+        source = self.image.source(self.viewing.chosen)
+
+        def find(progress: Progress) -> dict[str, Array]:
+            prepare_shapes(progress)
+            if not (found := suggest_regions(source.frame, progress=progress)):
+                raise SaliencyError(f"No text, button or picture was found in {source.name}.")
+            return found
+
+        def add(found: dict[str, Array]) -> Steps[None]:
+            self.regions.value = layer = start_drawing(source, self.regions.value)
+            yield
+            add_regions(layer, source, found)
+            yield
+            self._update()
+
+        self.start(find, add, source.layers)
+
     def _rename(self, old: str, new: str) -> None:
         with self.reporting_errors():
-            for layer in self._region_layers():
-                rename_region(layer, old, new)
+            for layer in dict.fromkeys(self._region_layers()):
+                if layer is not None:
+                    rename_region(layer, old, new)
 
-    def _region_layers(self) -> list[Shapes | Labels]:
-        chosen = [
-            self.regions.value,
-            None if self.other.value is None else self.other_regions.value,
-        ]
-        return [layer for layer in dict.fromkeys(chosen) if layer is not None]
+    def _region_layers(self) -> list[Shapes | Labels | None]:
+        """Return each version's own layer of regions, if it has one."""
+        if isinstance(self.other.value, Layer):
+            return [self.regions.value, self.other_regions.value]
+        others = (regions_drawn_on(self.viewer, image) for image in self.other.versions)
+        return [self.regions.value, *others]
 
     def _export(self) -> None:
-        if path := ask_save_path(self, "Export the table", "regions.csv", "Tables (*.csv)"):
-            write_csv(self.table, path)
-            self.status.setText(f"Wrote {path}.")
+        self._save(
+            "Export the table", "regions.csv", "Tables (*.csv)", partial(write_csv, self.table)
+        )
 
     def _report(self) -> None:
-        checks = self._outcome.checks if self._outcome else []
-        if path := ask_save_path(self, "Save a report", "saliency-report.html", "Pages (*.html)"):
-            title = ", ".join(check.name for check in checks)
-            page = Page(title, checks[0].model, self.center_prior.value, self.viewing.chosen)
-            page.sections = [Section.of(check) for check in checks]
-            page.write(path)
-            self.status.setText(f"Wrote {path}.")
+        outcome, title = self._outcome, self.title.value
+        assert outcome is not None
+        self._save(
+            "Save a report",
+            "saliency-report.html",
+            "Pages (*.html)",
+            lambda path: outcome.page(title).write(path),
+        )
+
+    def _save(self, title: str, name: str, kinds: str, write: Callable[[Path], object]) -> None:
+        if path := ask_save_path(self, title, name, kinds):
+            refuse_to_replace([path], filter(None, (one.source.path for one in self.viewer.layers)))
+            self.start(lambda _: write(path), lambda _: self.status.setText(f"Wrote {path}."))
 
 
 def _holds_regions(layer: Layer) -> bool:

@@ -1,9 +1,10 @@
-"""Two images next to each other, under one heatmap and so on one colour scale."""
+"""Versions of a design next to each other, under one heatmap and so on one colour scale."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import chain
-from typing import Any
+from typing import Any, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -11,30 +12,50 @@ from napari.components import ViewerModel
 from napari.layers import Labels, Layer, Shapes
 
 from napari_saliency.core.errors import SaliencyError
+from napari_saliency.core.names import distinct
 from napari_saliency.core.types import Array
-from napari_saliency.design.checks import Check
+from napari_saliency.design.analysis import DesignAnalysis
+from napari_saliency.design.checks import Settings
+from napari_saliency.design.comparison import DesignComparison
 from napari_saliency.design.hotspots import HOTSPOT_COUNT
+from napari_saliency.design.marks import Marks
+from napari_saliency.io.header import Header
 from napari_saliency.models.registry import ModelLike
-from napari_saliency.regions.measure import LabelRegions, Regions, compare_regions
-from napari_saliency.viewer.common.results import find_result, remove_results, show_result
+from napari_saliency.regions.measure import Regions, transform_points
+from napari_saliency.regions.scale import spread_regions
+from napari_saliency.viewer.common.legend import show_colour_bar
+from napari_saliency.viewer.common.results import (
+    is_picture,
+    put_in_front,
+    remove_results,
+    show_result,
+)
 from napari_saliency.viewer.common.source import Layers, Source
-from napari_saliency.viewer.common.styles import HEATMAP, OVERLAY, show_colour_bar
+from napari_saliency.viewer.common.steps import Steps, at_once
+from napari_saliency.viewer.common.styles import HEATMAP, OVERLAY
 from napari_saliency.viewer.common.z_order import bring_forward
-from napari_saliency.viewer.design.regions_layers import (
+from napari_saliency.viewer.design.mark_styles import (
     CAPTION_STYLE,
     HOTSPOT_STYLE,
     REGION_COLOUR,
-    check_source,
+    caption_options,
+    ring_options,
 )
-from napari_saliency.viewer.design.regions_source import regions_in_view
-from napari_saliency.vision.resample import rescale_points, resize
+from napari_saliency.viewer.design.panes import Panes
+from napari_saliency.viewer.design.regions_layers import frame_name
+from napari_saliency.viewer.design.regions_source import image_coordinates, regions_in_view
+from napari_saliency.vision.composite import Backdrop
+from napari_saliency.vision.geometry import Viewing, ViewingLike
 
 ROLE = "side by side"
 
-_GAP = 0.04
-"""Between the panes, and above them, as a share of a pane's width."""
-_PANE_PIXELS = 1_000_000
 _OUTLINE_STYLE = {**OVERLAY, "edge_color": REGION_COLOUR, "vector_style": "line", "opacity": 1}
+_OUTLINE_PIXELS, _CAPTION_PIXELS = 1.5, 11
+"""Their sizes on the screen, when the panes fill the canvas."""
+_VIEW_MARGIN = 0.03
+
+_HIDDEN: WeakKeyDictionary[Layer, list[Layer]] = WeakKeyDictionary()
+"""The user's layers that are hidden for as long as a layer of panes is in sight."""
 
 
 def add_side_by_side(
@@ -43,160 +64,260 @@ def add_side_by_side(
     second: Layers,
     model: ModelLike = "fast",
     *,
+    more: Sequence[Layers] = (),
     regions: Shapes | Labels | None = None,
     second_regions: Shapes | Labels | None = None,
+    rank_by: str | None = None,
     count: int = HOTSPOT_COUNT,
     center_prior: bool = True,
+    viewing: ViewingLike = None,
     pixels_per_degree: float | None = None,
+    backdrop: Backdrop = None,
 ) -> list[Layer]:
-    """Show copies of two images next to each other, below the originals, on one colour scale.
+    """Show copies of several images next to each other, at one width and on one colour scale.
+
+    The first copy lies over its original. Other images are hidden until the copies are.
 
     Parameters
     ----------
+    viewer, model, center_prior, viewing, pixels_per_degree, backdrop
+        As for :func:`add_saliency`.
+    first, second, more
+        The image layers of the baseline, of another version, and of any further ones.
     regions
-        Regions drawn over ``first``.
+        Regions drawn over ``first``. They are scaled to the width of each other version.
     second_regions
-        Regions drawn over ``second``, which are matched by name. By default they are at
-        the same places in the second picture as in the first.
+        Regions drawn over ``second`` instead, which are matched by name.
+    rank_by
+        The region by which the versions are ranked; by default the first.
     count
-        Hotspots in each. The other arguments are those of ``add_saliency``.
+        Hotspots in each.
 
     Returns
     -------
     list of Layer
         The pictures, their heatmap and the hotspots; then, given regions, their outlines and
-        names. The outlines' ``metadata["differences"]`` is the table of ``compare_regions``.
+        names. The outlines' ``metadata`` holds the ``"differences"`` of ``second``, as from
+        ``compare_regions``, and the ``"comparison"`` of all, as from ``compare_designs``.
     """
-    sources = [Source.of(viewer, layer) for layer in (first, second)]
-    drawn = regions_of_pair(sources, regions, second_regions)
-    checks = [
-        check_source(source, model, center_prior, pixels_per_degree, count).with_regions(found)
-        for source, found in zip(sources, drawn, strict=True)
+    seen = Viewing.of(viewing, pixels_per_degree)
+    settings = Settings.of(model, center_prior, seen, backdrop, count)
+    sources = [Source.of(viewer, layer) for layer in (first, second, *more)]
+    layers = [regions, second_regions, *[None] * len(more)]
+    drawn = regions_of_versions(sources, layers, notes=[])
+    analyses = [
+        settings.analyse(name, source.frame).with_regions(own)
+        for name, source, own in zip(version_names(sources), sources, drawn, strict=True)
     ]
-    return Pair(sources, checks).show()
+    panes = Panes.of(analyses, viewer.canvas.size)
+    view = SideBySide.of(sources, analyses, panes, rank_by)
+    shown = at_once(view.show(layers))
+    view.fit_view()
+    return shown
 
 
-def regions_of_pair(
-    sources: Sequence[Source], first: Layer | None, second: Layer | None
+def version_names(sources: Sequence[Source]) -> list[str]:
+    """Return a name of its own for the frame in view of each source."""
+    return distinct(map(frame_name, sources))
+
+
+def regions_of_versions(
+    sources: Sequence[Source], layers: Sequence[Layer | None], notes: list[str]
 ) -> list[Regions | None]:
-    """Return each image's regions; without its own, the second gets the first's, to its width."""
-    own = None if first is None else regions_in_view(first, sources[0])
-    if second is not None:
-        return [own, regions_in_view(second, sources[1])]
-    zoom = sources[1].stack.frame_shape[1] / sources[0].stack.frame_shape[1]
-    if isinstance(own, LabelRegions):
-        enlarge = np.array([[zoom, 0, (zoom - 1) / 2], [0, zoom, (zoom - 1) / 2], [0, 0, 1]])
-        return [own, replace(own, to_image=enlarge @ own.to_image)]
-    if isinstance(own, Mapping):
-        return [own, {name: rescale_points(outline, zoom) for name, outline in own.items()}]
-    return [None, None]
+    """Return each image's regions: those of its own layer, or else the first's at its size."""
+    own = [
+        None if layer is None else regions_in_view(layer, source)
+        for source, layer in zip(sources, layers, strict=True)
+    ]
+    if own[0] is not None:
+        sharing = [0, *(n for n, regions in enumerate(own) if regions is None)]
+        sizes = [Header(sources[n].stack.frame_shape, sources[n].pixel_aspect) for n in sharing]
+        spread = spread_regions(own[0], [sources[n].name for n in sharing], sizes, notes)
+        for number, regions in zip(sharing, spread, strict=True):
+            own[number] = regions
+    return own
 
 
-@dataclass
-class Pair:
-    """Two checked pictures, laid out as panes of equal width in one array."""
+@dataclass(frozen=True, eq=False)
+class SideBySide:
+    """Analysed versions in their panes, ready to be shown."""
 
     sources: Sequence[Source]
-    checks: Sequence[Check]
+    analyses: Sequence[DesignAnalysis]
+    panes: Panes
+    marks: list[Marks]
+    comparison: DesignComparison | None
 
-    def __post_init__(self) -> None:
-        aspects = [check.preview.shape[0] / check.preview.shape[1] for check in self.checks]
-        widest = max(check.preview.shape[1] for check in self.checks)
-        self._width = max(1, min(widest, round((_PANE_PIXELS / max(aspects)) ** 0.5)))
-        self._heights = [max(1, round(aspect * self._width)) for aspect in aspects]
-        self._lefts = [0, round(self._width * (1 + _GAP))]
+    @classmethod
+    def of(
+        cls,
+        sources: Sequence[Source],
+        analyses: Sequence[DesignAnalysis],
+        panes: Panes,
+        rank_by: str | None = None,
+    ) -> Self:
+        """Lay out the marks and compare the regions, touching no layer."""
+        tables = {one.name: one.regions for one in analyses if one.regions is not None}
+        comparison = DesignComparison(tables, rank_by) if len(tables) > 1 else None
+        # More than two panes are too small for every region's caption.
+        captioned = [comparison.ranked_region] if comparison and len(analyses) > 2 else None
+        font_share = _CAPTION_PIXELS / (panes.boxes[0, 3] * panes.zoom)
+        marks = [Marks.of(one, font_share * one.preview.shape[1], captioned) for one in analyses]
+        return cls(sources, analyses, panes, marks, comparison)
 
     @property
-    def table(self) -> pd.DataFrame | None:
-        """The differences by region, if both pictures have regions."""
-        first, second = (check.regions for check in self.checks)
-        return None if first is None or second is None else compare_regions(first, second)
+    def differences(self) -> pd.DataFrame | None:
+        """The second version's changes by region."""
+        return self.comparison and self.comparison.changes(list(self.comparison.regions)[1])
 
-    def show(self) -> list[Layer]:
-        """Add or update the pictures, the heatmap, the outlines and the hotspots."""
-        for source in self.sources:
-            # One colour bar is enough, and these may come from another model.
-            for role in ("saliency", "hotspots", "region names"):
-                if (single := find_result(source.viewer, source.layer, role)) is not None:
-                    single.visible = False
-        bring_forward(self.sources[0].viewer, self.sources[0].layers)
-        previews = [check.preview for check in self.checks]
-        rgba = self._join([np.dstack([rgb, np.full_like(rgb[..., 0], 255)]) for rgb in previews])
-        smooth, model = {"interpolation2d": "linear", **OVERLAY}, self.checks[0].model
+    def show(self, region_layers: Sequence[Layer | None]) -> Steps[list[Layer]]:
+        """Add or update the panes and all their marks, under the first version's regions."""
+        viewer, model = self.sources[0].viewer, self.analyses[0].model
+        _shown_axes(viewer)
+        bring_forward(viewer, self.sources[0].layers)
+        smooth = {"interpolation2d": "linear", **OVERLAY}
         pictures = self._show(
-            "pictures", "image", rgba.round().astype(np.uint8), style={"rgb": True, **smooth}
+            "pictures", "image", self.panes.pictures, style={"rgb": True, **smooth}, visible=True
         )
+        kept = [*self.sources[0].layers, region_layers[0]]
+        others = [*filter(is_picture, viewer.layers), *filter(None, region_layers)]
+        _hide_behind(pictures, [one for one in others if one not in kept], viewer)
+        yield
         heatmap = self._show(
             "heatmap",
             "image",
-            self._join([check.saliency for check in self.checks]),
+            self.panes.saliency,
             f"{model.name} ({model.units})",
             style={"colormap": HEATMAP, "rgb": False, **smooth},
             contrast_limits=model.display_range,
         )
         show_colour_bar(heatmap)
-        regions = self.show_regions()
-        hotspots = self._show_points("hotspots", [c.hotspots for c in self.checks], HOTSPOT_STYLE)
-        return [pictures, heatmap, hotspots, *regions]
+        yield
+        regions = yield from self.show_regions()
+        hotspots = self._show(
+            "hotspots",
+            "points",
+            np.vstack([self._place(n, marks.hotspots) for n, marks in enumerate(self.marks)]),
+            features=pd.concat([one.hotspots for one in self.analyses], ignore_index=True),
+            style=HOTSPOT_STYLE,
+            **ring_options(
+                list(zip(self.analyses, self.marks, strict=True)),
+                self._zoom,
+                self._world_step,
+                np.array([-1.0, 0.0]),
+            ),
+        )
+        yield
+        shown = [pictures, heatmap, hotspots, *regions]
+        put_in_front(viewer, shown)
+        if (drawn := region_layers[0]) in viewer.layers:
+            viewer.layers.move(viewer.layers.index(drawn), len(viewer.layers))
+        return shown
 
-    def show_regions(self) -> list[Layer]:
+    def show_regions(self) -> Steps[list[Layer]]:
         """Add or update only the regions: their outlines, and their names with their shares."""
-        if all(check.regions is None for check in self.checks):
+        if all(one.regions is None for one in self.analyses):
             remove_results(self.sources[0].viewer, None, f"{ROLE} region")
             return []
         # Vectors, as the first path in a Shapes layer can take seconds.
         edges = [np.empty((0, 2, 2))]
-        for side, check in enumerate(self.checks):
-            for curve in chain(*check.outlines.values()):
-                ends = self._place(side, curve)
+        for pane, marks in enumerate(self.marks):
+            for curve in chain(*marks.outlines.values()):
+                ends = self._place(pane, curve)
                 edges.append(np.stack([ends, np.roll(ends, -1, axis=0) - ends], axis=1))
         outlines = self._show(
             "region outlines",
             "vectors",
             np.vstack(edges),
             style=_OUTLINE_STYLE,
-            edge_width=self._width / 250,
-            metadata={"differences": self.table},
+            edge_width=_OUTLINE_PIXELS / self.panes.zoom,
+            metadata={"differences": self.differences, "comparison": self.comparison},
         )
-        captions = [check.captions() for check in self.checks]
-        return [outlines, self._show_points("region names", captions, CAPTION_STYLE)]
+        yield
+        corners = [self._place(n, one.corners) for n, one in enumerate(self.marks)]
+        names = self._show(
+            "region names",
+            "points",
+            np.vstack(corners),
+            features=pd.DataFrame({"caption": [t for marks in self.marks for t in marks.captions]}),
+            style=CAPTION_STYLE,
+            **caption_options(self.marks[0].font_size * self._zoom * self._world_step),
+        )
+        yield
+        return [outlines, names]
 
-    def _show_points(
-        self, part: str, tables: list[pd.DataFrame], style: Mapping[str, Any]
-    ) -> Layer:
-        places = [self._place(side, table[["y", "x"]]) for side, table in enumerate(tables)]
-        features = pd.concat(tables, ignore_index=True)
-        return self._show(part, "points", np.vstack(places), features=features, style=style)
+    def fit_view(self) -> None:
+        """Fill the canvas with the panes."""
+        viewer = self.sources[0].viewer
+        corners = np.array([(0, 0), (0, 1), (1, 0), (1, 1)]) * self.panes.in_view - 0.5
+        shown = transform_points(self._to_world, corners)[:, _shown_axes(viewer)]
+        viewer.scene.camera.center = tuple(shown.mean(axis=0))
+        zoom = np.divide(viewer.canvas.size, np.ptp(shown, axis=0)).min()
+        viewer.scene.camera.zoom = (1 - _VIEW_MARGIN) * zoom
 
-    def _join(self, arrays: Sequence[Array]) -> Array:
-        shape = max(self._heights), self._lefts[1] + self._width, *arrays[0].shape[2:]
-        joined = np.zeros(shape, np.float32)
-        for array, height, left in zip(arrays, self._heights, self._lefts, strict=True):
-            joined[:height, left : left + self._width] = resize(array, (height, self._width))
-        return joined
+    @property
+    def _zoom(self) -> float:
+        """Pixels of a pane to one of the first preview."""
+        return self.panes.boxes[0, 3] / self.analyses[0].preview.shape[1]
 
-    def _place(self, side: int, points: Any) -> Array:
-        zoom = np.divide((self._heights[side], self._width), self.checks[side].shape)
-        return np.add(rescale_points(points, zoom), (0, self._lefts[side]))
+    @property
+    def _to_world(self) -> Array:
+        """The homogeneous matrix that lays the first pane over its original."""
+        source, units = self.sources[0], np.array([(0, 0), (1, 0), (0, 1)])
+        in_data = image_coordinates(source, units)
+        world = np.array([source.layer.data_to_world(point)[-2:] for point in in_data])
+        in_panes = self.panes.place(0, units, source.stack.frame_shape)
+        matrix = np.linalg.solve(np.column_stack([in_panes, np.ones(3)]), world).T
+        return np.vstack([matrix, (0, 0, 1)])
+
+    @property
+    def _world_step(self) -> float:
+        return float(np.linalg.norm(self._to_world[:2, 1]))
+
+    def _place(self, pane: int, points: Any) -> Array:
+        return self.panes.place(pane, points, self.analyses[pane].preview.shape)
 
     def _show(self, part: str, kind: str, data: Any, label: str = "", **options: Any) -> Any:
-        viewer, first = self.sources[0].viewer, self.sources[0].layer
-        shown = [axis - viewer.dims.ndim for axis in viewer.dims.order[-2:]]
-        if sorted(shown) != [-2, -1]:
-            raise SaliencyError("To see images side by side, show the viewer's last two axes.")
-        extents = np.array([source.layer.extent.world[:, shown] for source in self.sources])
-        width = extents[0, 1, 1] - extents[0, 0, 1] + first.extent.step[shown[1]]
+        names, step = [one.name for one in self.analyses], self._world_step
+        title = " | ".join(names) if len(names) == 2 else f"{len(names)} versions"
         return show_result(
-            viewer,
+            self.sources[0].viewer,
             None,
             f"{ROLE} {part}",
             kind,
             data,
-            name=f"{self.checks[0].name} | {self.checks[1].name}: {label or part}",
-            scale=[width / self._width] * 2,
-            translate=[extents[:, 1, 0].max() + 2 * _GAP * width, extents[:, 0, 1].min()],
-            # In a transposed view, rows still run down the screen.
-            affine=np.eye(3)[[*np.add(shown, 2), 2]],
-            units=first.units[-2:],
+            name=f"{title}: {label or part}",
+            # napari sizes points and text by the scale, and not by the affine.
+            scale=[step, step],
+            affine=self._to_world @ np.diag([1 / step, 1 / step, 1]),
+            units=self.sources[0].layer.units[-2:],
             **options,
         )
+
+
+def _shown_axes(viewer: ViewerModel) -> list[int]:
+    """Return the last two axes in the order in which they are shown, or refuse any other view."""
+    shown = [axis - viewer.dims.ndim for axis in viewer.dims.order[-2:]]
+    if sorted(shown) != [-2, -1]:
+        raise SaliencyError("To see images side by side, show the viewer's last two axes.")
+    return shown
+
+
+def _hide_behind(panes: Layer, layers: Sequence[Layer], viewer: ViewerModel) -> None:
+    """Hide some layers until the layer of ``panes`` is hidden or deleted."""
+
+    def restore(_: object) -> None:
+        if panes in _HIDDEN and not (panes.visible and panes in viewer.layers):
+            panes.events.visible.disconnect(restore)
+            viewer.layers.events.removed.disconnect(restore)
+            for layer in _HIDDEN.pop(panes):
+                layer.visible = True
+
+    if panes not in _HIDDEN:
+        _HIDDEN[panes] = []
+        panes.events.visible.connect(restore)
+        viewer.layers.events.removed.connect(restore)
+    for layer in layers:
+        if layer.visible:
+            layer.visible = False
+            _HIDDEN[panes].append(layer)

@@ -1,0 +1,168 @@
+"""One design's map, its hotspots, and what each of its regions gets."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from napari_saliency.core.progress import Progress, silent
+from napari_saliency.core.types import Array, Shape
+from napari_saliency.design.findings import describe_design
+from napari_saliency.design.hotspots import HOTSPOT_COUNT, find_hotspots
+from napari_saliency.design.looks import PATH_LENGTH, SIMULATED_OBSERVERS, chances_of_a_look
+from napari_saliency.design.stability import harmless_maps, share_margins
+from napari_saliency.io.stack import Stack
+from napari_saliency.models.base import Model
+from napari_saliency.regions.measure import Regions, measure_regions, region_outlines
+from napari_saliency.regions.verdicts import verdicts
+from napari_saliency.scanpaths.model import ScanpathModel, scanpath_model_for
+from napari_saliency.vision.geometry import Viewing
+
+_PREVIEW_PIXELS = 1_200_000
+"""Of one screenful."""
+_MOST_PREVIEW_PIXELS = 20_000_000
+_OUTLINED = 30
+"""How many regions are drawn, from the highest rank down."""
+
+
+@dataclass(frozen=True, eq=False)
+class DesignAnalysis:
+    """Where attention goes in one design. Make one with :func:`analyse_design`.
+
+    Attributes
+    ----------
+    name
+        What the design is called.
+    frame
+        The picture, with its geometry. Hotspots and outlines are in its pixels.
+    preview
+        The picture as uint8 RGB with square pixels, at a size for a screen.
+    model
+        The saliency model.
+    saliency
+        The map, at the model's own resolution.
+    hotspots
+        The table of :func:`find_hotspots`.
+    regions
+        None, or the table of :func:`measure_regions` with five more columns.
+        ``attention_low`` and ``attention_high`` bound the share under harmless changes to the
+        picture. ``versus_chance`` says whether it is ``higher`` or ``lower`` than the region's
+        share of the area, or ``too close to call``. ``seen_in_3`` and ``seen_in_10`` are the
+        chances of a look within the first three and the first ten fixations.
+    outlines
+        The closed curves of the regions of highest rank, by name.
+    """
+
+    name: str
+    frame: Stack = field(repr=False)
+    preview: Array = field(repr=False)
+    model: Model
+    saliency: Array = field(repr=False)
+    hotspots: pd.DataFrame = field(repr=False)
+    regions: pd.DataFrame | None = None
+    outlines: dict[str, list[Array]] = field(default_factory=dict, repr=False)
+    _scanpath_model: ScanpathModel | None = field(default=None, repr=False)
+    _simulations: dict[str, Any] = field(default_factory=dict, repr=False)
+    """The changed copies' maps and the observers' paths, which serve any regions."""
+
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        frame: Stack,
+        model: Model,
+        hotspots: int = HOTSPOT_COUNT,
+        scanpath_model: ScanpathModel | None = None,
+        progress: Progress = silent,
+    ) -> Self:
+        """Compute one picture's map and rank its hotspots."""
+        saliency = model.coarse_map(frame, progress=progress)
+        viewing = model.viewing(frame.viewing)
+        ranked = find_hotspots(saliency, hotspots, shape=frame.frame_shape, viewing=viewing)
+        preview = render_preview(frame, viewing, progress)
+        return cls(name, frame, preview, model, saliency, ranked, _scanpath_model=scanpath_model)
+
+    @property
+    def shape(self) -> Shape:
+        """The picture's rows and columns."""
+        return self.frame.frame_shape
+
+    @property
+    def viewing(self) -> Viewing:
+        """The geometry under which the map was made."""
+        return self.model.viewing(self.frame.viewing)
+
+    @property
+    def findings(self) -> list[str]:
+        """The main results, in sentences."""
+        return describe_design(self)
+
+    @property
+    def is_simulated(self) -> bool:
+        """Whether the slow work behind intervals and chances has been done."""
+        return bool(self._simulations)
+
+    def with_regions(
+        self, regions: Regions | None, *, simulate: bool = True, progress: Progress = silent
+    ) -> Self:
+        """Return this analysis with other regions, measured on the same maps.
+
+        Parameters
+        ----------
+        regions
+            As for :func:`measure_regions`, or None for none.
+        simulate
+            If false, intervals and chances are left out unless they are quick to add: the first
+            time, they take about ten times as long as the map.
+        progress
+            As for :func:`saliency_map`.
+
+        Returns
+        -------
+        DesignAnalysis
+        """
+        if regions is None:
+            return replace(self, regions=None, outlines={})
+        table = measure_regions(self.saliency, regions, shape=self.shape, progress=progress)
+        if simulate or self.is_simulated:
+            table = self._with_simulations(table, regions, progress)
+        drawn = table[table["area_share"] > 0].nsmallest(_OUTLINED, "rank")["region"]
+        return replace(self, regions=table, outlines=region_outlines(regions, list(drawn)))
+
+    def _with_simulations(
+        self, table: pd.DataFrame, regions: Regions, progress: Progress
+    ) -> pd.DataFrame:
+        if not self.is_simulated:
+            paths = scanpath_model_for(self.model.name, self._scanpath_model).sample(
+                self.saliency,
+                self.shape,
+                self.viewing,
+                count=SIMULATED_OBSERVERS,
+                length=PATH_LENGTH,
+                progress=progress,
+            )
+            maps = harmless_maps(self.frame, self.model, progress)
+            self._simulations.update(paths=paths, maps=maps)
+        table = table.set_index("region")
+        share, maps = table["attention_share"], self._simulations["maps"]
+        margin = share_margins(self.saliency, maps, regions, self.shape, progress)
+        margin = margin.reindex(table.index, fill_value=0.0)
+        chances = chances_of_a_look(self._simulations["paths"], regions)
+        return table.assign(
+            attention_low=(share - margin).clip(0, 1),
+            attention_high=(share + margin).clip(0, 1),
+            versus_chance=verdicts(share - table["area_share"], margin),
+            **chances.reindex(table.index, fill_value=0.0),
+        ).reset_index()
+
+
+def render_preview(frame: Stack, viewing: Viewing, progress: Progress = silent) -> Array:
+    """Return a picture as uint8 RGB with square pixels, and no more of them than a screen needs."""
+    size = np.multiply(frame.frame_shape, (viewing.pixel_aspect, 1))
+    screenfuls = max(1, viewing.screenfuls(frame.frame_shape))
+    size = size * min(
+        1, np.sqrt(min(_PREVIEW_PIXELS * screenfuls, _MOST_PREVIEW_PIXELS) / size.prod())
+    )
+    rgb = frame.rgb((max(1, round(size[0])), max(1, round(size[1]))), progress=progress)
+    return (rgb * 255 + 0.5).astype(np.uint8)

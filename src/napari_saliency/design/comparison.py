@@ -1,0 +1,105 @@
+"""Any number of versions of a design, region by region."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+
+from napari_saliency.core.errors import SaliencyError
+from napari_saliency.core.names import listing
+from napari_saliency.design.findings import describe_comparison
+from napari_saliency.regions.measure import compare_regions
+from napari_saliency.regions.verdicts import INTERVAL, judge_change
+
+_CHANGE = ["attention_share_change", "change_low", "change_high", "verdict"]
+
+
+@dataclass(frozen=True, eq=False)
+class DesignComparison:
+    """The regions of several versions, matched by name. Make one with :func:`compare_designs`.
+
+    Attributes
+    ----------
+    regions
+        Each version's table, as in :class:`DesignAnalysis`. The first is the baseline.
+    rank_by
+        The region by which the versions are ranked; None stands for the first that they share.
+    """
+
+    regions: Mapping[str, pd.DataFrame]
+    rank_by: str | None = None
+
+    def __post_init__(self) -> None:
+        names = [name for table in self.regions.values() for name in table["region"]]
+        if self.rank_by is not None and self.rank_by not in names:
+            raise SaliencyError(
+                f"There is no region {self.rank_by!r} to rank by. "
+                f"The regions are {listing(dict.fromkeys(names), 12) or 'none'}."
+            )
+
+    @property
+    def baseline(self) -> str:
+        """The name of the first version, with which the others are compared."""
+        return next(iter(self.regions))
+
+    @cached_property
+    def shared_regions(self) -> list[str]:
+        """The names of the regions that more than one version has."""
+        names = self.table["region"]
+        return list(names[names.duplicated(keep=False)].unique())
+
+    @property
+    def ranked_region(self) -> str | None:
+        """The region of :attr:`ranking`; None if the versions share none."""
+        return next(iter(self.shared_regions), None) if self.rank_by is None else self.rank_by
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """A row for each ``version`` and ``region``, with its measures.
+
+        ``attention_share_change``, ``change_low``, ``change_high`` and ``verdict`` compare it
+        with the same region of the baseline.
+        """
+        parts = {}
+        for name, table in self.regions.items():
+            parts[name] = table.set_index("region")
+            if name != self.baseline:
+                changes = self.changes(name).set_index("region").filter(_CHANGE)
+                parts[name] = parts[name].join(changes)
+        return pd.concat(parts, names=["version"]).reset_index()
+
+    @cached_property
+    def ranking(self) -> pd.DataFrame:
+        """The rows of :attr:`table` for :attr:`ranked_region`, the highest share first.
+
+        ``rank`` is the version's place, and ``versus_best`` its verdict against the first's.
+        """
+        rows = self.table[self.table["region"] == self.ranked_region]
+        rows = rows.sort_values("attention_share", ascending=False, kind="stable")
+        rows = rows.reset_index(drop=True)
+        rows["rank"] = rows["attention_share"].rank(ascending=False, method="min").astype(int)
+        if len(rows) and INTERVAL[0] in rows:
+            best = rows.iloc[[0] * len(rows)].reset_index(drop=True)
+            rows["versus_best"] = judge_change(best, rows)["verdict"].iloc[1:]
+        return rows
+
+    @property
+    def findings(self) -> list[str]:
+        """The main results, in sentences."""
+        return describe_comparison(self)
+
+    def changes(self, version: str) -> pd.DataFrame:
+        """Compare one version with the baseline.
+
+        Parameters
+        ----------
+        version
+            Its name.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The table of :func:`compare_regions`, in which the baseline is a.
+        """
+        return compare_regions(self.regions[self.baseline], self.regions[version])
