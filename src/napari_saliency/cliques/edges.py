@@ -166,7 +166,7 @@ def _trace(gradient: Gradient) -> tuple[Edges, int]:
     absorb_holes(grid, frames, pixels, figures)
     order = np.argsort(figures, kind="stable")
     parts = crests[:, :2], pixels, frames, crests[:, 2:4], crests[:, 4], figures
-    edges = Edges(*parts, smooth.shape[2:], noise).select(order)  # type: ignore[call-arg,arg-type]
+    edges = Edges(*parts, smooth.shape[2:], noise).select(order)
     if len(kept):
         _point_inwards(edges, crests[order, 5:])
     return edges, int(stairs)
@@ -233,7 +233,7 @@ def _point_inwards(edges: Edges, changes: Array) -> None:
     outwards = edges.mean(np.einsum("nk,nk->n", edges.normals, edges.offsets)) > 0
     # A figure that is open or cut off has no inside, and is taken to be like most others.
     at_border = ((edges.pixels < 3) | (edges.pixels >= np.subtract(edges.shape, 3))).any(axis=1)
-    whole = ~(edges.are_open | edges.highest(at_border))
+    whole = ~(edges.are_open | edges.highest(np.asarray(at_border)))
     if whole.any() or len(whole) > 1:
         outwards[~whole] = 2 * edges.counts[whole & outwards].sum() > edges.counts[whole].sum()
     edges.normals[outwards[edges.figures]] *= -1

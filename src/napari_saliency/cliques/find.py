@@ -205,7 +205,8 @@ def search_stack(
     stack: Stack, partners: str, mask: Array | None, settings: Settings, progress: Progress
 ) -> list[CliqueResult]:
     """Search each frame of an opened stack, as :func:`find_cliques_in_stack` does."""
-    indices, results = list(np.ndindex(stack.index_shape)), {}
+    indices = list(np.ndindex(stack.index_shape))
+    results: dict[tuple[int, ...], CliqueResult] = {}
     for done, index in enumerate(indices):
         report = heartbeat(progress, done, len(indices), "Frames") if len(indices) > 1 else progress
         if index not in results:
@@ -222,7 +223,7 @@ def search_around(
     progress: Progress,
 ) -> dict[tuple[int, ...], CliqueResult]:
     """Search one frame of a stack; return its result, with those of any planes that it matched."""
-    line = partner_frames(stack, index, partners)
+    line = _partner_frames(stack, index, partners)
     frames = [stack.frame(other) for other in line]
     if partners != "planes":
         return {index: search_frame(stack.frame(index), frames, mask, settings, progress)}
@@ -235,7 +236,14 @@ def search_around(
     return dict(zip(line, _cancellably(work, progress), strict=True))
 
 
-def partner_frames(stack: Stack, index: tuple[int, ...], partners: str) -> list[tuple[int, ...]]:
+def usual_partners(stack: Stack) -> str:
+    """Return ``"planes"`` for a stack whose file names a z axis, and otherwise ``"own"``."""
+    depth = dict(zip(stack.index_axes, stack.index_shape, strict=False)).get("z", 1)
+    fits = depth * math.prod(stack.frame_shape) <= _MOST_PLANE_PIXELS
+    return "planes" if depth > 1 and fits else "own"
+
+
+def _partner_frames(stack: Stack, index: tuple[int, ...], partners: str) -> list[tuple[int, ...]]:
     """Return the frames in which the frame at ``index`` looks for partners, beside itself."""
     if partners not in PARTNERS:
         raise SaliencyError(f"partners must be one of {', '.join(PARTNERS)}, not {partners!r}.")

@@ -12,7 +12,7 @@ from napari_saliency.vision.resample import resize
 
 # Luma, red against green, and blue against yellow. They are linear, so thinner ink gives
 # a weaker contrast of the same hue, and anti-aliasing does not move an edge.
-_OPPONENTS = np.array([[0.3, 0.59, 0.11], [0.7, -0.7, 0], [-0.35, -0.35, 0.7]], np.float32)
+OPPONENTS = np.array([[0.3, 0.59, 0.11], [0.7, -0.7, 0], [-0.35, -0.35, 0.7]], np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +76,7 @@ class Frames:
     def opponents(self, zoom: float) -> Array:
         """Return :meth:`planes`, with RGB as luma and two colour differences."""
         planes = self.planes(zoom)
-        return mix(_OPPONENTS, planes) if self.is_rgb else planes
+        return mix(OPPONENTS, planes) if self.is_rgb else planes
 
     def inside(self, shape: Shape) -> Array:
         """Return (frames, rows, columns): the pixels of a working grid that may hold nodes."""

@@ -55,7 +55,7 @@ def match_lattice(frames: Frames, scale: Scale, settings: Settings) -> Search | 
         enclosed = enclosed[clear]
     gaps: list[int] = []
     detail = partial(_detail, frames, pitch / 2 / scale.zoom, scale.zoom)
-    for place in enclosed:
+    for place in enclosed.tolist():
         is_new = all(np.linalg.norm(places[place] - places[gap]) > pitch / 2 for gap in gaps)
         # A figure that is too faint to be traced is no gap.
         if (

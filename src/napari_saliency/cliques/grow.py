@@ -141,7 +141,7 @@ def _join(
 @helper
 def _edge_across(
     table: Array, grid: Array, node: int, row: float, column: float, reach: float
-) -> int:
+) -> np.int64:
     """Look along a node's normal, from a point, for the nearest edge that faces the same way."""
     down, right = table[node, _DOWN], table[node, _RIGHT]
     for step in range(2 * int(reach) + 1):

@@ -61,7 +61,7 @@ def match_outlines(
     odd = abs(sizes) > settings.delta
     weights = np.where(odd, max(weight, (1 - odd.mean()) ** 8), weight)
     unmatched, usual = _unmatched(
-        cover, edges, frames.searched, weighted or (not is_scene and cover.best.any())
+        cover, edges, frames.searched, weighted or (not is_scene and bool(cover.best.any()))
     )
     unmatched *= weights[edges.figures[cover.visited]]
     painted = _paint(nodes, cover.visited, unmatched, frames.searched, radius)

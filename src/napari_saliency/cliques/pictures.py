@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_saliency.cliques.frames import Frames, zoomed
+from napari_saliency.cliques.frames import OPPONENTS, Frames, zoomed
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.progress import Progress, tracked
 from napari_saliency.core.types import Array, Shape
@@ -18,7 +18,6 @@ from napari_saliency.io.axes import ChannelAxis
 from napari_saliency.io.kinds import list_images
 from napari_saliency.io.open import open_image, open_picture
 from napari_saliency.io.stack import Stack
-from napari_saliency.vision.composite import as_rgb
 from napari_saliency.vision.geometry import VIEW_DEGREES, Span
 from napari_saliency.vision.levels import adapt, adaptation_levels
 from napari_saliency.vision.missing import missing_pixels
@@ -81,7 +80,8 @@ def read_frames(stacks: Sequence[Stack], mask: Array | None, progress: Progress)
 
 def as_frames(pictures: list[Array], inside: Array | None = None) -> Frames:
     """Bring (rows, columns, channels) pictures in any one unit to the range from 0 to 1."""
-    pictures = _grey_if_possible(pictures)
+    if all(map(_is_grey, pictures)):
+        pictures = [each[..., :1] for each in pictures]
     if inside is not None:
         # What lies outside is painted over, so that it has no effect at any scale.
         pictures = [np.where(inside[..., None], each, np.nan) for each in pictures]
@@ -99,10 +99,10 @@ def read_with_references(
     pictures = [_read(stack, shape, progress)]
     for reference in tracked(references, progress, "Reading references"):
         pictures.append(_read(reference, zoomed(reference.frame_shape * zoom, 1), progress))
-    pictures = _grey_if_possible(pictures)
     counts = {each.shape[2] for each in pictures}
-    if counts == {1, 3}:  # Colour cannot be compared where one side has none.
-        pictures = [as_rgb(each) @ np.float32([[0.3], [0.59], [0.11]]) for each in pictures]
+    if counts == {3} and (_is_grey(pictures[0]) or all(map(_is_grey, pictures[1:]))):
+        # One side has no colour to compare.
+        pictures = [each @ OPPONENTS[:1].T for each in pictures]
     elif len(counts) > 1:
         raise SaliencyError(
             f"The image has {pictures[0].shape[2]} channels, and so must each reference."
@@ -133,11 +133,9 @@ def _read(stack: Stack, shape: Shape, progress: Progress) -> Array:
     )
 
 
-def _grey_if_possible(pictures: list[Array]) -> list[Array]:
-    def is_grey(rgb: Array) -> bool:
-        return rgb.shape[2] == 3 and not (_has_colour(rgb[::16, ::16]) or _has_colour(rgb))
-
-    return [each[..., :1] for each in pictures] if all(map(is_grey, pictures)) else pictures
+def _is_grey(picture: Array) -> bool:
+    """Say whether a picture is RGB without colour; a few pixels usually tell that it is not."""
+    return picture.shape[2] == 3 and not (_has_colour(picture[::16, ::16]) or _has_colour(picture))
 
 
 def _has_colour(rgb: Array) -> bool:

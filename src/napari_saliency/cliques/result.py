@@ -1,6 +1,6 @@
 """What a search returns."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
@@ -14,6 +14,9 @@ from napari_saliency.vision.resample import rescale_points, resize
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+TABLE_COLUMNS = ("rank", "x", "y", "score", "area", "x0", "y0", "x1", "y1")
 
 
 def nearest_edges(points: Array, neighbours: int | None) -> Array:
@@ -174,16 +177,10 @@ class CliqueResult:
         labels, zoom = self._peaks[1], np.divide(self.shape, self.coarse.shape)
         boxes = [(x.start, y.start, x.stop, y.stop) for y, x in ndimage.find_objects(labels)]
         corners = np.rint(np.reshape(boxes, (-1, 4)) * np.tile(zoom[::-1], 2)).astype(int)
-        return pd.DataFrame(
-            {
-                "rank": np.arange(len(boxes)) + 1,
-                "x": self.targets[:, 1],
-                "y": self.targets[:, 0],
-                "score": self.scores.astype(float),
-                "area": np.rint(np.bincount(labels.ravel())[1:] * zoom.prod()).astype(int),
-                **dict(zip(("x0", "y0", "x1", "y1"), corners.T, strict=True)),
-            }
-        )
+        areas = np.rint(np.bincount(labels.ravel())[1:] * zoom.prod()).astype(int)
+        ranks, scores = np.arange(len(boxes)) + 1, self.scores.astype(float)
+        columns = ranks, *self.targets.T[::-1], scores, areas, *corners.T
+        return pd.DataFrame(dict(zip(TABLE_COLUMNS, columns, strict=True)))
 
     @cached_property
     def _peaks(self) -> tuple[Array, Array]:
@@ -223,3 +220,26 @@ class CliqueResult:
                 segments.append(clique.nodes[clique.edges])
                 owners.append(np.full(len(clique.edges), index))
         return np.concatenate(segments), np.concatenate(owners)
+
+
+def ranked_table(results: Sequence[CliqueResult], shape: Shape) -> tuple["pd.DataFrame", Array]:
+    """Rank the targets of several frames together.
+
+    Returns
+    -------
+    table : pandas.DataFrame
+        As :meth:`CliqueResult.table` gives it, with each target's ``frame``, counted from 0.
+    labels : (frames, *shape) array
+        Each target's rank on its pixels.
+    """
+    import pandas as pd
+
+    tables = [result.table().assign(frame=frame) for frame, result in enumerate(results)]
+    table = pd.concat(tables).sort_values(
+        "score", ascending=False, kind="stable", ignore_index=True
+    )
+    table["rank"] = table.index + 1
+    labels = np.zeros((len(results), *shape), np.min_scalar_type(len(table)))
+    for frame, ranks in table.groupby("frame")["rank"]:
+        labels[frame] = np.append(0, ranks)[results[frame].labels_at(shape)]
+    return table, labels

@@ -207,7 +207,9 @@ def _compare(sides: list[Nodes], settings: Settings, progress: Progress) -> Simi
 def _together(first: Nodes, second: Nodes) -> Nodes:
     """Return the nodes of two pictures as those of two frames."""
     names = "points", "pixels", "normals", "directions", "values"
-    parts = {name: np.concatenate([getattr(first, name), getattr(second, name)]) for name in names}
+    parts: Any = {
+        name: np.concatenate([getattr(first, name), getattr(second, name)]) for name in names
+    }
     rows, columns = np.maximum(first.shape, second.shape)
     return replace(
         first, frames=np.repeat([0, 1], [len(first), len(second)]), shape=(rows, columns), **parts

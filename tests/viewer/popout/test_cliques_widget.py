@@ -2,18 +2,20 @@ from itertools import pairwise
 
 import dask.array as da
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
+from skimage import data
 
 import napari_saliency as ns
 from napari_saliency.cliques import find
 from napari_saliency.cliques.settings import RANGES, Settings
 from napari_saliency.stimuli import DISPLAYS, search_display
 from napari_saliency.viewer import add_cliques
-from napari_saliency.viewer.popout import clique_drawing
+from napari_saliency.viewer.popout import clique_drawing, cliques_widget
 from napari_saliency.viewer.popout.walks import covering_walks
 
 
@@ -83,14 +85,17 @@ def test_the_widget_draws_filters_and_selects(user, monkeypatch):
     assert f"{selected.clique.size} nodes" in widget.selection.text()
     assert count(user.screenshot(), (255, 0, 255)) > 100
 
-    monkeypatch.setattr(find, "find_cliques", None)
+    monkeypatch.setattr(find, "match_frames", None)
     widget.min_size.value = 50
+    user.wait(widget)
     assert edges.features["size"].min() >= 50
     assert not pair.data
     widget.drawn_mode.value = "colour"
+    user.wait(widget)
     assert not edges.data
     assert count(user.screenshot()[:-200], (0, 255, 255)) == 0
     widget.min_size.value = widget.min_size.min
+    user.wait(widget)
     assert set(edges.features["mode"]) == {"colour"}
     user.viewer.layers.remove(edges)
     assert widget.drawing is None
@@ -167,3 +172,91 @@ def test_the_controls_span_what_a_search_accepts(user):
             reached.append(getattr(Settings(**{name: control.chosen}), name))
         assert reached[reached[0] is None] == RANGES[name].low
         assert reached[2] == min(RANGES[name].high, 10**9)
+
+
+def flawed_coins():
+    """A picture with a plain flaw at (153, 303) and a faint one at (15, 125)."""
+    image = data.coins()
+    image[148:158, 298:308] = 255
+    image[10:20, 120:130] += 30
+    return image
+
+
+def test_a_good_copy_sensitivity_and_the_table(user, monkeypatch, tmp_path):
+    good = user.viewer.add_image(data.coins(), name="good")
+    tested = user.viewer.add_image(flawed_coins(), name="tested")
+    widget = user.open("Pop-out (cliques)")
+    widget.partners.value = "reference"
+    assert "Choose a good copy" in user.fail(widget)
+    widget.reference.value = good
+    user.viewer.layers.selection.active = good
+    assert widget.image.layer.value is tested
+    user.run(widget)
+    user.click(widget.labels_button)
+    rings, labels = (user.viewer.layers[f"tested: {n}"] for n in ("targets", "target labels"))
+    expected = ns.find_cliques(tested.data, reference=good.data)
+    assert np.allclose(rings.data, [(153, 303), (15, 125)], atol=6)
+    assert np.array_equal(labels.data, expected.labels)
+    assert not widget.drawing.edges.data
+
+    monkeypatch.setattr(find, "match_frames", None)
+    widget.sensitivity.value = 0.2
+    user.wait(widget)
+    assert (len(rings.data), labels.data.max(), widget.table.rowCount()) == (1, 1, 1)
+    assert widget.status.text().startswith("One place")
+    widget.table.cellClicked.emit(0, 0)
+    assert np.allclose(user.viewer.scene.camera.center[-2:], rings.data[0])
+    monkeypatch.setattr(cliques_widget, "ask_save_path", lambda *_: tmp_path / "targets.csv")
+    widget.save()
+    assert np.allclose(pd.read_csv(tmp_path / "targets.csv"), expected.table()[:1], atol=1e-3)
+
+
+@pytest.mark.parametrize("kind", ["shapes", "labels"])
+def test_a_region_limits_the_search_wherever_its_layer_lies(model_viewer, kind):
+    good = model_viewer.add_image(data.coins(), scale=(2, 2))
+    tested = model_viewer.add_image(flawed_coins(), scale=(2, 2))
+    if kind == "shapes":
+        region = model_viewer.add_shapes([[(0, 0), (200, 500)]], shape_type="rectangle")
+    else:
+        region = model_viewer.add_labels(np.ones((20, 50), int), scale=(10, 10))
+    targets = add_cliques(model_viewer, tested, reference=good, mask=region)[-1]
+    assert np.allclose(targets.data, [(15, 125)], atol=6)
+
+
+def test_frames_are_ranked_together(model_viewer):
+    frames = np.stack([data.coins()] * 5)
+    frames[1, 10:20, 120:130] += 30
+    frames[3, 148:158, 298:308] = 255
+    targets = add_cliques(model_viewer, model_viewer.add_image(frames), partners="others")[-1]
+    assert np.allclose(targets.data, [(3, 153, 303), (1, 15, 125)], atol=(0, 6, 6))
+    assert targets.metadata["labels"].data.max(axis=(1, 2)).tolist() == [0, 2, 0, 1, 0]
+
+
+def test_any_number_of_layers_are_stains(user):
+    shown = search_display("colour", set_size=16, size=256)
+    items = shown.target | shown.distractors
+    for stain in (items, items, items, items, shown.target):
+        user.viewer.add_image(stain * 100.0)
+    user.viewer.layers.selection.active = user.viewer.layers[0]
+    widget = user.open("Pop-out (cliques)")
+    user.run(widget)
+    assert widget.status.text() == "Nothing pops out."
+    widget.stains.value = True
+    user.run(widget)
+    (target,) = widget.result.targets.points
+    assert np.linalg.norm(np.argwhere(shown.target) - target, axis=1).min() < 3
+
+
+def test_the_similarity_of_two_regions(user):
+    image = search_display("o_among_q", set_size=9, size=300, jitter=0).image
+    user.viewer.add_image(image, name="Qs")
+    corners = [[(-0.5, -0.5), (99.5, 99.5)], [(99.5, 99.5), (199.5, 199.5)]]
+    boxes = user.viewer.add_shapes(corners, shape_type="rectangle")
+    widget = user.open("Pop-out (cliques)")
+    widget.region.value = boxes
+    user.run(widget, widget.compare_button)
+    expected = ns.region_similarity(image, (0, 0, 100, 100), (100, 100, 200, 200))
+    assert f"{expected.size} nodes" in widget.status.text()
+    assert len(user.viewer.layers["Qs: similarity"].data) == 2 * len(expected.edges)
+    boxes.data = boxes.data[:1]
+    assert "two regions" in user.fail(widget, widget.compare_button)

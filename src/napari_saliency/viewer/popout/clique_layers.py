@@ -1,42 +1,79 @@
 """What pops out of a layer, with the matches that explain why the rest does not."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from napari.components import ViewerModel
-from napari.layers import Layer
+from napari.layers import Labels, Layer, Shapes
 
-from napari_saliency.cliques.result import CliqueResult
+from napari_saliency.cliques.result import CliqueResult, ranked_table
+from napari_saliency.cliques.settings import Settings
 from napari_saliency.core.progress import Progress, silent
 from napari_saliency.core.types import Array
 from napari_saliency.io.axes import ChannelAxis
+from napari_saliency.io.layers import is_layers
 from napari_saliency.io.stack import Stack
 from napari_saliency.models.registry import load_model
+from napari_saliency.regions.measure import Regions
 from napari_saliency.stacks.apply import frames_with_progress, gather_frames
+from napari_saliency.viewer.common.results import find_result, put_in_front
 from napari_saliency.viewer.common.source import Layers, Source
+from napari_saliency.viewer.common.steps import Steps, at_once
 from napari_saliency.viewer.common.styles import OVERLAY, show_heatmap
-from napari_saliency.viewer.popout.clique_drawing import CliqueDrawing, PlacedClique
+from napari_saliency.viewer.design.regions_source import regions_in_view
+from napari_saliency.viewer.popout.clique_drawing import CliqueDrawing
+from napari_saliency.viewer.popout.region_layers import region_mask
+from napari_saliency.vision.resample import resize
 
 
 def add_cliques(
-    viewer: ViewerModel, layer: Layers, *, channel_axis: ChannelAxis = "auto", **parameters: Any
+    viewer: ViewerModel,
+    layer: Layers,
+    *,
+    reference: Any = None,
+    partners: str | None = None,
+    mask: Shapes | Labels | Array | None = None,
+    sensitivity: float = Settings.sensitivity,
+    mode: str = Settings.mode,
+    delta: float = Settings.delta,
+    epsilon1: float = Settings.epsilon1,
+    epsilon2: float = Settings.epsilon2,
+    radius: float | None = Settings.radius,
+    min_size: int | None = Settings.min_size,
+    neighbours: int | None = Settings.neighbours,
+    seed: int = Settings.seed,
+    channel_axis: ChannelAxis = "auto",
 ) -> list[Layer]:
     """Find what pops out of an image layer and draw why, or update the layers that are there.
 
     Parameters
     ----------
-    viewer, layer, channel_axis
-        As for :func:`add_saliency`. Every frame of a stack in memory is searched. In a lazy
-        or very long one, cliques are drawn for the frame in view.
-    **parameters
-        Those of ``find_cliques``.
+    viewer
+        A viewer, with or without a window.
+    layer
+        An image layer, or any number of grey ones as stains. Every frame of a stack in memory
+        is searched. In a lazy or very long one, targets are found in the frame in view.
+    reference
+        Good pictures that supply the partners: a layer, or whatever ``find_cliques`` takes.
+    partners
+        Without a reference, where a stack's frames find them, as for ``find_cliques_in_stack``.
+        By default planes match each other if the file has a z axis, and else frames are searched
+        by themselves.
+    mask
+        Limits the search to a Shapes or Labels layer's regions, or to where an array is not 0.
+    sensitivity, mode, delta, epsilon1, epsilon2, radius, min_size, neighbours, seed
+        As for ``find_cliques``.
+    channel_axis
+        The colour axis of a layer that napari shows as grey, or None if it has none.
 
     Returns
     -------
     list of Layer
         The heatmap; the edges of all cliques (Shapes, cyan); their gradients (Vectors, red);
-        the selected clique and its partner (Shapes); and what pops out (Points).
+        the selected clique and its partner (Shapes); and the targets (Points). The targets'
+        ``features`` are their table, and their ``metadata["labels"]`` is a Labels layer.
 
     Examples
     --------
@@ -44,35 +81,76 @@ def add_cliques(
     >>> viewer = ViewerModel()
     >>> image = viewer.add_image(search_display("q_among_o", set_size=16, size=256).image)
     >>> heatmap, edges, gradients, pair, targets = add_cliques(viewer, image)
-    >>> len(targets.data)
-    1
+    >>> targets.features["rank"].tolist()
+    [1]
     >>> edges.metadata["drawing"].show(min_size=50)
     >>> bool(edges.features["size"].min() >= 50)
     True
     """
-    return compute_cliques(Source.of(viewer, layer, channel_axis), parameters).show()
+    settings = Settings(
+        mode, delta, epsilon1, epsilon2, radius, min_size, neighbours, seed, sensitivity
+    )
+    source = Source.of(viewer, layer, channel_axis)
+    if isinstance(reference, Layer) or is_layers(reference):
+        reference = Source.of(viewer, reference, channel_axis).stack
+    regions = regions_in_view(mask, source) if isinstance(mask, Layer) else None
+    request = Request(
+        source, settings, reference, partners, regions, mask if regions is None else None
+    )
+    result = compute_cliques(request)
+    labels = result.targets.show_labels(visible=False)
+    layers = at_once(result.show())
+    layers[-1].metadata["labels"] = labels
+    return layers
 
 
-@dataclass
-class CliqueLayers:
-    """A finished search, ready to be shown."""
+@dataclass(frozen=True, eq=False)
+class Request:
+    """What to search and how, as :func:`add_cliques` describes it, with no layer left to read."""
 
     source: Source
-    saliency: Any
-    drawing: CliqueDrawing
-    targets: Array
+    settings: Settings
+    reference: Any = None
+    partners: str | None = None
+    regions: Regions | None = None
+    mask: Any = None
 
-    def show(self) -> list[Layer]:
-        """Add or update the layers, leaving the edges selected so that a click picks a clique."""
-        source, drawing = self.source, self.drawing
-        heatmap = show_heatmap(
-            source, "cliques heatmap", self.saliency, load_model("cliques"), "pop-out"
+
+@dataclass(frozen=True, eq=False)
+class Targets:
+    """The targets of all searched frames at one sensitivity, ready to be shown."""
+
+    source: Source
+    table: pd.DataFrame
+    points: Array
+    labels: Any
+
+    def show_labels(self, visible: bool = True) -> Labels:
+        """Add or update the Labels layer, which outlines each target and holds its rank."""
+        is_new = find_result(self.source.viewer, self.source.layer, "cliques labels") is None
+        labels = self.source.show(
+            "cliques labels",
+            "labels",
+            self.labels,
+            name=f"{self.source.name}: target labels",
+            style={"visible": visible, "multiscale": False},
         )
-        drawing.show()
-        targets = source.show(
+        if is_new:
+            labels.contour = 2
+        return labels
+
+    def show(self) -> Steps[list[Layer]]:
+        """Add or update the rings, which are wide enough to hide nothing, and any Labels layer."""
+        source, table, labels = self.source, self.table, []
+        if find_result(source.viewer, source.layer, "cliques labels"):
+            labels.append(self.show_labels())
+            yield
+        reaches = [abs(table[f"{axis}{end}"] - table[axis]) for axis in "xy" for end in "01"]
+        widest = max(source.stack.frame_shape) / 3
+        rings = source.show(
             "cliques targets",
             "points",
-            self.targets,
+            self.points,
             name=f"{source.name}: targets",
             style={
                 "face_color": "transparent",
@@ -80,47 +158,99 @@ class CliqueLayers:
                 "border_width": 0.04,
                 **OVERLAY,
             },
-            size=1.3 * drawing.radius,
+            size=(2.4 * np.max(reaches, axis=0) + widest / 12).clip(max=widest)
+            if len(table)
+            else 10,
+            features=table,
         )
+        rings.selected_data = set()
+        return [rings, *labels]
+
+
+@dataclass
+class CliqueLayers:
+    """A finished search, ready to be shown."""
+
+    source: Source
+    results: dict[tuple[int, ...], CliqueResult]
+    saliency: Any
+    drawing: CliqueDrawing
+    targets: Targets = field(init=False)
+
+    def choose_targets(self, sensitivity: float) -> Targets:
+        """List the targets at a sensitivity, without a new search and touching no layer."""
+        source = self.source
+        results = [result.with_sensitivity(sensitivity) for result in self.results.values()]
+        table, labels = ranked_table(results, source.shape)
+        points = np.empty((len(table), source.coordinates([(0, 0)]).shape[1]))
+        for number, index in enumerate(self.results):
+            own = (table["frame"] == number).to_numpy()
+            points[own] = source.at(index).coordinates(table.loc[own, ["y", "x"]].to_numpy())
+        if len(results) == np.prod(source.stack.index_shape):
+            laid_out = gather_frames(labels, source.stack, source.shape).astype(labels.dtype)
+        else:
+            laid_out = source.only_in_view(labels[0])
+        table = table if len(results) > 1 else table.drop(columns="frame")
+        self.targets = Targets(source, table, points, laid_out)
+        return self.targets
+
+    def show(self) -> Steps[list[Layer]]:
+        """Add or update the layers, leaving the edges selected so that a click picks a clique."""
+        source, drawing = self.source, self.drawing
+        heatmap = show_heatmap(
+            source, "cliques heatmap", self.saliency, load_model("cliques"), "pop-out"
+        )
+        yield
+        yield from drawing.clear()
+        rings, *labels = yield from self.targets.show()
+        yield
+        layers = [heatmap, drawing.edges, drawing.gradients, drawing.pair, rings]
+        put_in_front(source.viewer, [*layers, *labels])
         source.viewer.layers.selection.active = drawing.edges
-        return [heatmap, drawing.edges, drawing.gradients, drawing.pair, targets]
+        yield from drawing.draw()
+        return layers
 
 
 def compute_cliques(
-    source: Source, parameters: dict[str, Any], progress: Progress = silent
+    request: Request, progress: Progress = silent, draw_all: bool = True
 ) -> CliqueLayers:
-    """Do the work of :func:`add_cliques`, touching no layer."""
-    progress(0, 0, "Preparing the search")
-    from napari_saliency.cliques.find import find_cliques  # Loads numba.
+    """Do the work of :func:`add_cliques`, touching no layer.
 
-    aspect = source.viewing(reduced=True).pixel_aspect
-    zoom = source.stack.frame_shape[1] / source.shape[1]
-    if parameters.get("radius"):
-        parameters = {**parameters, "radius": parameters["radius"] / zoom}
+    Unless ``draw_all``, colour cliques are not drawn at first: they would cover the picture.
+    """
+    progress(0, 0, "Preparing the search")
+    from napari_saliency.cliques import find, pictures  # Loads numba.
+
+    source, stack, settings = request.source, request.source.stack, request.settings
+    mask = pictures.open_mask(request.mask, stack.frame_shape)
+    if request.regions is not None:
+        mask = region_mask(request.regions, source)
+    references = (
+        [] if request.reference is None else pictures.open_references(request.reference, "auto")
+    )
+    partners = "own" if references else request.partners or find.usual_partners(stack)
 
     def search(frame: Stack, progress: Progress) -> CliqueResult:
-        return find_cliques(
-            frame.picture(source.shape, progress),
-            **parameters,
-            pixel_aspect=aspect,
-            progress=progress,
-        )
+        return find.search_frame(frame, references, mask, settings, progress)
 
-    if source.is_lazy():
-        found = {source.index: search(source.frame, progress)}
-        saliency = source.map_like(
-            found[source.index].saliency, lambda *frame: search(*frame).saliency, progress
-        )
+    saliency: Any
+    if not source.is_lazy():
+        if partners == "own":
+            found = [search(*frame) for frame in frames_with_progress(stack, progress)]
+        else:
+            found = find.search_stack(stack, partners, mask, settings, progress)
+        results = dict(zip(np.ndindex(stack.index_shape), found, strict=True))
+        saliency = gather_frames((one.coarse for one in found), stack, source.shape)
+    elif partners == "own":
+        results = {source.index: search(source.frame, progress)}
+        in_view = resize(results[source.index].coarse, source.shape)
+        saliency = source.map_like(in_view, lambda *frame: search(*frame).coarse, progress)
     else:
-        results = [search(*frame) for frame in frames_with_progress(source.stack, progress)]
-        found = dict(zip(np.ndindex(source.stack.index_shape), results, strict=True))
-        saliency = gather_frames((one.saliency for one in results), source.stack, source.shape)
-    cliques, targets = [], []
-    for index, result in found.items():
-        frame = source.at(index)
-        cliques += [PlacedClique(clique, frame) for clique in result.cliques]
-        targets.append(frame.coordinates(result.targets, reduced=True))
-    radius = found[source.index].radius * zoom
-    drawing = CliqueDrawing(source, cliques, radius)
-    drawing.prepare(progress)
-    return CliqueLayers(source, saliency, drawing, np.concatenate(targets))
+        around = find.search_around(stack, source.index, partners, mask, settings, progress)
+        results = {source.index: around[source.index]}
+        saliency = source.only_in_view(resize(around[source.index].coarse, source.shape))
+    layers = CliqueLayers(source, results, saliency, CliqueDrawing(source, results))
+    layers.choose_targets(settings.sensitivity)
+    outline = "grey" if settings.mode == "grey" else "orientation"
+    layers.drawing.prepare(0, None if draw_all or settings.mode == "colour" else outline, progress)
+    return layers

@@ -1,19 +1,39 @@
 """A generated search display, as layers."""
 
-from typing import Any
-
 import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image, Labels
 
 from napari_saliency.stimuli import Display, search_display
+from napari_saliency.stimuli.designs import Colour
 from napari_saliency.viewer.common.results import remove_results, show_result
 
 _MASK_COLOURS = {1: "lime", 2: "dodgerblue", None: "transparent"}
 
 
-def add_search_display(viewer: ViewerModel, name: str, **parameters: Any) -> tuple[Image, Labels]:
+def add_search_display(
+    viewer: ViewerModel,
+    name: str,
+    *,
+    set_size: int = 36,
+    size: int = 512,
+    jitter: float = 0.5,
+    contrast: float = 1.0,
+    variety: float = 0.0,
+    hand_drawn: float = 0.0,
+    targets: int = 1,
+    shape: str | None = None,
+    background: Colour = (255, 255, 255),
+    seed: int = 0,
+) -> tuple[Image, Labels]:
     """Add a display from ``stimuli.search_display``, or redraw the one that is there.
+
+    Parameters
+    ----------
+    viewer
+        A viewer, with or without a window.
+    name, set_size, size, jitter, contrast, variety, hand_drawn, targets, shape, background, seed
+        As for ``search_display``.
 
     Returns
     -------
@@ -28,7 +48,20 @@ def add_search_display(viewer: ViewerModel, name: str, **parameters: Any) -> tup
     >>> image.data.shape, np.unique(masks.data).tolist()
     ((200, 200, 3), [0, 1, 2])
     """
-    return show_display(viewer, search_display(name, **parameters))
+    display = search_display(
+        name,
+        set_size=set_size,
+        size=size,
+        jitter=jitter,
+        contrast=contrast,
+        variety=variety,
+        hand_drawn=hand_drawn,
+        targets=targets,
+        shape=shape,
+        background=background,
+        seed=seed,
+    )
+    return show_display(viewer, display)
 
 
 def show_display(viewer: ViewerModel, display: Display) -> tuple[Image, Labels]:

@@ -10,7 +10,7 @@ from napari_saliency.viewer.common.base import TaskWidget
 from napari_saliency.viewer.common.controls import Quantity, default_of
 from napari_saliency.viewer.popout.display_layers import show_display
 
-_LABELS = {"set_size": ("Set size", " items"), "size": ("Width", " px")}
+_LABELS = {"set_size": ("Set size", " items"), "size": ("Width", " px"), "targets": ("Targets", "")}
 
 
 class DisplayWidget(TaskWidget):
@@ -19,7 +19,7 @@ class DisplayWidget(TaskWidget):
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(
             napari_viewer,
-            "Draw one target among distractors, to try Pop-out on or to use in an experiment.",
+            "Draw a target among distractors, to try Pop-out on or to use in an experiment.",
             "Generate",
             "Draw the display, in place of the last one.",
         )
@@ -83,6 +83,6 @@ def _control(name: str) -> Any:
         "tooltip": f"{parameter.description}.",
     }
     if name not in _LABELS:
-        return FloatSlider(label=name.capitalize(), step=0.05, **options)
+        return FloatSlider(label=name.capitalize().replace("_", "-"), step=0.05, **options)
     label, units = _LABELS[name]
     return Quantity(label=label, units=units, **options)
