@@ -1,7 +1,9 @@
 from .batch.predict import predict_files as predict_files
 from .cliques.find import find_cliques as find_cliques
+from .cliques.find import find_cliques_in_stack as find_cliques_in_stack
 from .cliques.result import Clique as Clique
 from .cliques.result import CliqueResult as CliqueResult
+from .cliques.similarity import Similarity as Similarity
 from .cliques.similarity import region_similarity as region_similarity
 from .cliques.similarity import similarity as similarity
 from .core.errors import Cancelled as Cancelled

@@ -10,6 +10,7 @@ from napari_saliency.core.errors import SaliencyError
 COMMANDS = {
     "demo": "open napari with a photograph under its saliency map",
     "predict": "write the saliency maps of images or folders",
+    "popout": "rank the defects, rare cells or odd items of images or folders",
     "train": "train a model on images and fixations",
     "evaluate": "score models against fixations",
     "report": "write an HTML page of overlays, hotspots and regions",
