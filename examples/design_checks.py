@@ -12,8 +12,8 @@ from napari_saliency.viewer import add_side_by_side
 
 # Left, top, right and bottom.
 BOXES = {
-    "headline": (50, 130, 470, 260),
     "button": (50, 320, 470, 440),
+    "headline": (50, 130, 470, 260),
     "photo": (500, 130, 950, 430),
 }
 

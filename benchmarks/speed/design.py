@@ -37,6 +37,12 @@ def run(data: Path) -> Iterator[Row]:
         for kind, regions in [("ellipses", ellipses), ("labels that cover it", labels)]:
             work = partial(ns.measure_regions, saliency, regions)
             yield Row("Regions", "function", f"{size}, {count:,} {kind}", seconds(work, 3))
+    size = f"{page.shape[1]}×{page.shape[0]}"
+    yield Row("Suggested regions", "function", size, seconds(partial(ns.suggest_regions, page), 3))
+    work = partial(
+        ns.analyse_design, page, dict(zip("abcdefghij", boxes(page.shape, 10), strict=True))
+    )
+    yield Row("Intervals and chances", "function", f"{size}, 10 regions", seconds(work, 3))
     with tempfile.TemporaryDirectory() as out:
         yield Row("Report", "function", "1 page", seconds(partial(ns.report, files[0], out), 3))
         for images, size in [(files[0], "1 page"), (folder, f"{len(files)} pages, with scores")]:
@@ -56,10 +62,14 @@ def widget_rows(page: np.ndarray) -> Iterator[Row]:
     shapes = viewer.add_shapes(boxes(page.shape, 10))
     widget = viewer.window.add_plugin_dock_widget("napari-saliency", "Hotspots and regions")[1]
 
-    def until_shown(action) -> None:
+    def until_shown(action, complete: bool = False) -> None:
         before = widget.view.measures.frame
         action()
-        while widget.view.measures.frame is before or widget.table is None:
+        while (
+            widget.view.measures.frame is before
+            or widget.table is None
+            or (complete and widget.busy)
+        ):
             QApplication.processEvents()
             time.sleep(0.001)
 
@@ -67,8 +77,13 @@ def widget_rows(page: np.ndarray) -> Iterator[Row]:
         shapes.data = [vertices + 1 for vertices in shapes.data]
 
     size = f"{page.shape[1]}×{page.shape[0]}, 10 regions"
-    for feature, second in [("Hotspots and regions", None), ("Side by side", other)]:
+    for feature, second in [("Hotspots and regions", "nothing"), ("Side by side", other)]:
         widget.other.value = second
-        for step, action in [("Run", widget.run_button.native.click), ("after an edit", nudge)]:
-            yield Row(f"{feature}, {step}", "widget", size, seconds(partial(until_shown, action)))
+        for step, action, complete in [
+            ("Run", widget.run_button.native.click, False),
+            ("Run, with intervals", widget.run_button.native.click, True),
+            ("after an edit", nudge, False),
+        ]:
+            elapsed = seconds(partial(until_shown, action, complete))
+            yield Row(f"{feature}, {step}", "widget", size, elapsed)
     viewer.close()

@@ -34,7 +34,6 @@ def run_and_save(viewer, widget, name: str) -> None:
     while widget.busy or time.monotonic() < settled:
         QApplication.processEvents()
         time.sleep(0.01)
-    viewer.reset_view()
     save(Image.fromarray(viewer.screenshot(canvas_only=False, flash=False)), name)
 
 
@@ -42,16 +41,20 @@ with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
     sys.argv.append("--no-wait")
     example = runpy.run_path(str(DOCS.parent / "examples" / "design_checks.py"))
     viewer = example["viewer"]
-    del viewer.layers[3:]
+    for layer in [one for one in viewer.layers if "|" in one.name]:
+        viewer.layers.remove(layer)
+    viewer.layers.selection.active = example["quiet"]
     viewer.layers.selection.active = example["shapes"]
-    viewer.window.resize(1500, 760)
+    viewer.window.resize(1366, 768)
     widget = viewer.window.add_plugin_dock_widget("napari-saliency", "Hotspots and regions")[1]
+    QApplication.processEvents()
+    viewer.fit_to_view()
     run_and_save(viewer, widget, "design-regions")
     widget.other.value = example["bold"]
     run_and_save(viewer, widget, "design-side-by-side")
     viewer.close()
 
-    options = [f"--user-data-dir={scratch}/profile", "--window-size=1200,1180", "--screenshot"]
+    options = [f"--user-data-dir={scratch}/profile", "--window-size=1200,1000", "--screenshot"]
     options += ["--no-sandbox"] * (os.geteuid() == 0)
     page = Path(scratch, "design-report.html").as_uri()
     subprocess.run([*CHROMIUM.split(), *options, page], check=True, capture_output=True)

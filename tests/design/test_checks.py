@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -55,9 +57,8 @@ def test_versions_are_ranked_by_the_chosen_region():
     np.testing.assert_allclose(ranking["attention_share"], [0.8, 0.8, 0.5, 0.2], atol=1e-3)
     assert ranking["versus_best"].tolist()[1:] == ["too close to call", "lower", "lower"]
     assert ranking.loc[["b", "c"], "verdict"].tolist() == ["lower", "higher"]
-    assert "“left” is 30.0 percentage points higher" in " ".join(comparison.findings).replace(
-        "0 points", "0 percentage points"
-    )
+    assert comparison.findings[0].startswith("For “right”, it is too close to call between")
+    assert re.match(r"In b, against a: “\w+” is 30.0 percentage points", comparison.findings[-1])
     assert ns.compare_designs(versions, SPOTS, darkness).ranking["version"][0] == "b"
     with pytest.raises(ns.SaliencyError, match=r"no region 'top'.*'left', 'right'"):
         ns.compare_designs([spots(9, 9)], SPOTS, darkness, rank_by="top")
@@ -126,6 +127,17 @@ def test_a_model_of_many_channels_in_their_own_units_gets_such_copies():
     (row,) = ns.analyse_design(image, middle, Fifth()).regions.itertuples()
     assert row.attention_share == pytest.approx((1440 + 3200) / (4000 + 3200))
     assert row.attention_high - row.attention_low < 0.01
+
+
+def test_a_slide_of_many_views_gets_shares_alone(tmp_path):
+    class Tiled(ns.Model):
+        def respond(self, rgb, span, progress):
+            return 1 - rgb.mean(axis=2)
+
+    slides = [spots(200, 50), spots(50, 200)]
+    result = ns.report(slides, tmp_path, model=Tiled(), regions=SPOTS, pixels_per_degree=2)
+    assert result.comparison.ranking["version"].tolist() == ["Version 1", "Version 2"]
+    assert "seen_in_3" not in result.comparison.table
 
 
 @pytest.mark.parametrize("regions", [{}, np.zeros((300, 600), int), {"off": box(900, 0, 9, 9)}])

@@ -92,7 +92,7 @@ def run(options: argparse.Namespace) -> int:
         print(f"Left out {path.name}: {reason}", file=sys.stderr)
     if result.comparison or len(result.images) == 1:
         print(*result.findings, sep="\n")
-    if options.table:
+    if options.table and result.regions:
         from napari_saliency.design.comparison import DesignComparison
         from napari_saliency.io.write_table import write_csv
 

@@ -14,6 +14,7 @@ from napari_saliency.design.looks import PATH_LENGTH, SIMULATED_OBSERVERS, chanc
 from napari_saliency.design.stability import harmless_maps, share_margins
 from napari_saliency.io.stack import Stack
 from napari_saliency.models.base import Model
+from napari_saliency.models.pages import is_scrolled
 from napari_saliency.regions.measure import Regions, measure_regions, region_outlines
 from napari_saliency.regions.verdicts import verdicts
 from napari_saliency.scanpaths.model import ScanpathModel, scanpath_model_for
@@ -49,7 +50,8 @@ class DesignAnalysis:
         ``attention_low`` and ``attention_high`` bound the share under harmless changes to the
         picture. ``versus_chance`` says whether it is ``higher`` or ``lower`` than the region's
         share of the area, or ``too close to call``. ``seen_in_3`` and ``seen_in_10`` are the
-        chances of a look within the first three and the first ten fixations.
+        chances of a look within the first three and the first ten fixations. A slide or a mosaic
+        that is processed in tiles is never seen at once, and lacks these five.
     outlines
         The closed curves of the regions of highest rank, by name.
     """
@@ -99,9 +101,11 @@ class DesignAnalysis:
         return describe_design(self)
 
     @property
-    def is_simulated(self) -> bool:
-        """Whether the slow work behind intervals and chances has been done."""
-        return bool(self._simulations)
+    def awaits_simulation(self) -> bool:
+        """Whether the slow work behind intervals and chances is still to be done."""
+        screenfuls = self.viewing.screenfuls(self.shape)
+        is_tiled = max(self.viewing.span(self.shape)) > self.model.tile_degrees
+        return not self._simulations and (is_scrolled(screenfuls) or not is_tiled)
 
     def with_regions(
         self, regions: Regions | None, *, simulate: bool = True, progress: Progress = silent
@@ -114,7 +118,7 @@ class DesignAnalysis:
             As for :func:`measure_regions`, or None for none.
         simulate
             If false, intervals and chances are left out unless they are quick to add: the first
-            time, they take about ten times as long as the map.
+            time, they take some tens of times as long as the map.
         progress
             As for :func:`saliency_map`.
 
@@ -125,25 +129,27 @@ class DesignAnalysis:
         if regions is None:
             return replace(self, regions=None, outlines={})
         table = measure_regions(self.saliency, regions, shape=self.shape, progress=progress)
-        if simulate or self.is_simulated:
+        if simulate and self.awaits_simulation:
+            self._simulate(progress)
+        if self._simulations:
             table = self._with_simulations(table, regions, progress)
         drawn = table[table["area_share"] > 0].nsmallest(_OUTLINED, "rank")["region"]
         return replace(self, regions=table, outlines=region_outlines(regions, list(drawn)))
 
+    def _simulate(self, progress: Progress) -> None:
+        paths = scanpath_model_for(self.model.name, self._scanpath_model).sample(
+            self.saliency,
+            self.shape,
+            self.viewing,
+            count=SIMULATED_OBSERVERS,
+            length=PATH_LENGTH,
+            progress=progress,
+        )
+        self._simulations.update(paths=paths, maps=harmless_maps(self.frame, self.model, progress))
+
     def _with_simulations(
         self, table: pd.DataFrame, regions: Regions, progress: Progress
     ) -> pd.DataFrame:
-        if not self.is_simulated:
-            paths = scanpath_model_for(self.model.name, self._scanpath_model).sample(
-                self.saliency,
-                self.shape,
-                self.viewing,
-                count=SIMULATED_OBSERVERS,
-                length=PATH_LENGTH,
-                progress=progress,
-            )
-            maps = harmless_maps(self.frame, self.model, progress)
-            self._simulations.update(paths=paths, maps=maps)
         table = table.set_index("region")
         share, maps = table["attention_share"], self._simulations["maps"]
         margin = share_margins(self.saliency, maps, regions, self.shape, progress)

@@ -223,6 +223,6 @@ def note_lengths(screenfuls: dict[str, float]) -> list[str]:
         return []
     return [
         f"The pages are from {shortest:.1f} to {longest:.1f} screens long. A share is of the whole "
-        "page, so a longer one gives each region less. The chances of an early look do not "
+        "page, so a longer one gives each region less. The chances of an early look hardly "
         "depend on what lies further down."
     ]

@@ -21,7 +21,7 @@ STABILITY_NOTE = (
     "resized or recompressed. They measure the model's stability, and are not a test on people."
 )
 
-_EASILY_MISSED = 0.25
+_UNLIKELY = 0.25
 """A region with less than this chance of a look within ten fixations is pointed out."""
 _MOST_NAMED = 4
 """Regions or versions in one sentence."""
@@ -87,9 +87,9 @@ def _describe_regions(table: pd.DataFrame | None, key_region: str | None) -> Ite
             f"{chance_in_words(row.seen_in_3)} within the first three fixations, and "
             f"{chance_in_words(row.seen_in_10)} within the first ten."
         )
-    if len(missed := table["region"][table["seen_in_10"] < _EASILY_MISSED]):
+    if len(missed := table["region"][table["seen_in_10"] < _UNLIKELY]):
         yield (
-            f"Easily missed, with less than a {_EASILY_MISSED:.0%} chance of a look within ten "
+            f"Unlikely to be seen early, with less than a {_UNLIKELY:.0%} chance within ten "
             f"fixations: {_joined(map(_quoted, missed))}."
         )
 

@@ -1,6 +1,5 @@
 """What is drawn over a design, in the pixels of its preview: rings, outlines and captions."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Self
 
@@ -13,7 +12,8 @@ from napari_saliency.vision.resample import rescale_points
 
 _FONT_SIZE = 0.016
 """As a share of the long side of one screenful."""
-_MOST_ENLARGED = 2.5
+_CROWDED, _MOST_ENLARGED = 1.6, 2.5
+"""Multiples of that size."""
 _RING_RADIUS = 2.0
 """In font sizes: about a degree, which is what the fovea takes in."""
 
@@ -35,12 +35,12 @@ class Marks:
         cls,
         analysis: DesignAnalysis,
         font_size: float = 0.0,
-        captioned: Collection[str | None] | None = None,
+        key_region: str | None = None,
     ) -> Self:
         """Lay out the marks.
 
-        A picture that is shown small may ask for a larger ``font_size``, and for only some
-        regions to be ``captioned``.
+        A picture that is shown small may ask for a larger ``font_size``. If that would crowd
+        it, only the ``key_region`` gets a caption.
         """
         rows, columns = analysis.preview.shape[:2]
         zoom = np.divide((rows, columns), analysis.shape)
@@ -58,7 +58,7 @@ class Marks:
         texts = {
             name: caption_text(str(name), shares[name])
             for name in outlines
-            if captioned is None or name in captioned
+            if font_size <= _CROWDED * usual or key_region in (None, name)
         }
         hotspots, radius = rescale_points(analysis.hotspots[["y", "x"]], zoom), usual * _RING_RADIUS
         rings = hotspots[:, None] + [(-radius - 1.5 * font_size, -radius), (radius, radius)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Self
@@ -86,14 +87,7 @@ class Page:
 
     def write(self, path: PathLike) -> None:
         """Write the page atomically. Every name in it is escaped."""
-        pages = jinja2.Environment(
-            loader=jinja2.PackageLoader("napari_saliency.design", "."),
-            autoescape=True,
-            undefined=jinja2.StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-        )
-        stream = pages.get_template("report.html").stream(
+        stream = _template().stream(
             page=self,
             title=self.title or DEFAULT_TITLE,
             model=self.settings.model,
@@ -125,6 +119,18 @@ class Page:
         described["Made with"] = f"napari-saliency {version('napari-saliency')}"
         described["Model's fingerprint"] = settings.model.fingerprint
         return described
+
+
+@cache
+def _template() -> jinja2.Template:
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader("napari_saliency.design", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return pages.get_template("report.html")
 
 
 def _describe_viewing(viewing: Viewing) -> str:

@@ -1,11 +1,12 @@
 """How far shares of attention move when a design changes in ways that nobody would notice."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from imagecodecs import jpeg8_decode, jpeg8_encode
+from numpy.typing import ArrayLike
 from PIL import Image
 
 from napari_saliency.core.progress import Progress, heartbeat, silent, tracked
@@ -14,8 +15,10 @@ from napari_saliency.io.stack import Stack
 from napari_saliency.models.base import Model
 from napari_saliency.models.tiles import working_image
 from napari_saliency.regions.measure import Regions, measure_regions
-from napari_saliency.regions.scale import rescale_regions
+from napari_saliency.regions.polygons import pixel_coverage
 from napari_saliency.vision.geometry import VIEW_DEGREES, Viewing
+from napari_saliency.vision.maps import to_density
+from napari_saliency.vision.resample import rescale_points, resize
 
 
 class HarmlessChange(NamedTuple):
@@ -49,8 +52,8 @@ MARGIN = 2.0
 _LONGEST_JPEG_SIDE = 65_500
 _COPY_PIXELS = 800**2
 """Of one screenful of a copy, unless the model works on more."""
-_MEASURED_PIXELS = 512**2
-"""Changes in a share are measured on a grid of this size, or on the map's own if that is finer."""
+_MOST_COPY_PIXELS = 24_000_000
+"""Of a whole page, likewise."""
 
 
 def harmless_maps(frame: Stack, model: Model, progress: Progress = silent) -> list[Array]:
@@ -74,16 +77,29 @@ def share_margins(
     The regions stay where they are while the design shifts under them, so the interval also
     allows for an outline that was drawn a few pixels off.
     """
-    zoom = min(1, np.sqrt(max(_MEASURED_PIXELS, saliency.size) / np.prod(shape)))
-    grid = max(1, round(shape[0] * zoom)), max(1, round(shape[1] * zoom))
-    aspects = 1.0, (shape[0] / grid[0]) / (shape[1] / grid[1])
-    on_grid = rescale_regions(regions, shape, grid, pixel_aspects=aspects)
-    unchanged, *changed = (
-        measure_regions(one, on_grid, shape=grid).set_index("region")["attention_share"]
-        for one in tracked([saliency, *changed_maps], progress, "Measuring regions")
-    )
-    changes = pd.concat(changed, axis=1).sub(unchanged, axis=0)
+    maps = [saliency, *changed_maps]
+    if isinstance(regions, Mapping):
+        shares = _polygon_shares(maps, regions, shape, progress)
+    else:
+        tables = (measure_regions(one, regions, shape=shape, progress=progress) for one in maps)
+        columns = [table.set_index("region")["attention_share"] for table in tables]
+        shares = pd.concat(columns, axis=1, ignore_index=True)
+    changes = shares.drop(columns=0).sub(shares[0], axis=0)
     return MARGIN * np.sqrt((changes**2).mean(axis=1))
+
+
+def _polygon_shares(
+    maps: Sequence[Array], polygons: Mapping[str, ArrayLike], shape: Shape, progress: Progress
+) -> pd.DataFrame:
+    """Return each polygon's share of each map, finding the pixels that it covers only once."""
+    grid = maps[0].shape
+    densities = np.stack([to_density(resize(one, grid)) for one in maps])
+    shares = []
+    for name in tracked(polygons, progress, "Measuring regions"):
+        vertices = rescale_points(polygons[name], np.divide(grid, shape))
+        box, coverage = pixel_coverage(vertices, grid)
+        shares.append(np.einsum("mij,ij->m", densities[:, *box], coverage) / maps[0].size)
+    return pd.DataFrame(shares, list(polygons), range(len(maps)), float)
 
 
 def _harmless_copies(frame: Stack, model: Model, progress: Progress) -> Iterator[Stack]:
@@ -92,7 +108,8 @@ def _harmless_copies(frame: Stack, model: Model, progress: Progress) -> Iterator
     span, screenfuls = viewing.span(shape), viewing.screenfuls(shape)
     screen = span[0] / screenfuls, span[1]
     needed = model.working_shape((max(1, round(shape[0] / screenfuls)), shape[1]), screen)[1]
-    columns = max(needed, min(shape[1], round(np.sqrt(_COPY_PIXELS * screen[1] / screen[0]))))
+    area = min(_COPY_PIXELS * screenfuls, _MOST_COPY_PIXELS)
+    columns = max(needed, min(shape[1], round(np.sqrt(area * span[1] / span[0]))))
     size = max(1, round(columns * span[0] / span[1])), columns
     pixels = (working_image(model, frame, size, progress) * 255 + 0.5).astype(np.uint8)
     reach = LARGEST_SHIFT * min(max(screen), VIEW_DEGREES) * columns / span[1]

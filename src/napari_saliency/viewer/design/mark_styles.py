@@ -19,20 +19,26 @@ HOTSPOT_STYLE = {
     "border_width": 0.06,
     "canvas_size_limits": (4, 10_000),
 }
-CAPTION_STYLE = {**OVERLAY, "face_color": "transparent", "border_color": "transparent"}
+CAPTION_STYLE = {
+    **OVERLAY,
+    "face_color": "transparent",
+    "border_color": "transparent",
+    "size": 1e-6,
+}
 
-_POINTS_PER_PIXEL = 72 / 96
-"""napari sizes its text in points."""
+_NUMBER_POINTS = 10
+_POINTS_PER_PIXEL = 0.6
+"""napari sizes text in points. At this ratio it is as wide as ``place_captions`` expects."""
 _DARK, _WHITE = (0.1, 0.1, 0.14, 1.0), (1.0, 1.0, 1.0, 1.0)
 
 
 def ring_options(
-    marked: Sequence[tuple[DesignAnalysis, Marks]], zoom: float, scale: float, up: np.ndarray
+    marked: Sequence[tuple[DesignAnalysis, Marks]], zoom: float, up: np.ndarray
 ) -> dict[str, Any]:
     """Return the options of a Points layer that rings hotspots, with their numbers outside.
 
-    ``zoom`` is the layer's pixels to one of the first preview, ``scale`` the world's units to one
-    of the layer, and ``up`` a step up the picture in the layer's coordinates.
+    ``zoom`` is the layer's pixels to one of the first preview, and ``up`` a step up the picture
+    in the layer's coordinates.
     """
     inks = [
         _DARK if is_light(analysis.preview, point, 2 * marks.ring_radius) else _WHITE
@@ -43,18 +49,18 @@ def ring_options(
     text = {
         "string": "{rank}",
         "color": colours,
-        "translation": up * zoom * (first.ring_radius + 0.7 * first.font_size),
-        **_letters(1.2 * first.font_size * zoom * scale),
+        "translation": up * zoom * (first.ring_radius + first.font_size),
+        "size": _NUMBER_POINTS,
     }
     return {"size": 2 * first.ring_radius * zoom, "border_color": colours, "text": text}
 
 
 def caption_options(font_size: float) -> dict[str, Any]:
-    """Return the options of a Points layer of captions, whose size is in the world's units."""
+    """Return the options of a Points layer of captions, whose size is in the world's units.
+
+    They grow and shrink with the picture, and so keep clear of their neighbours. The layer's
+    coordinates must be small, such as multiples of the font size: vispy finds the size of such
+    text by a step of 0.001 in single precision.
+    """
     text = {"string": "{caption}", "color": REGION_COLOUR, "anchor": "upper_left"}
-    return {"size": 1e-6, "text": text | _letters(font_size)}
-
-
-def _letters(font_size: float) -> dict[str, Any]:
-    """Let text grow and shrink with the picture, so that it keeps clear of its neighbours."""
-    return {"size": font_size * _POINTS_PER_PIXEL, "scaling": True}
+    return {"text": text | {"size": font_size * _POINTS_PER_PIXEL, "scaling": True}}

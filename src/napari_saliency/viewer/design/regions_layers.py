@@ -165,7 +165,7 @@ def show_hotspots(source: Source, analysis: DesignAnalysis, marks: Marks) -> Poi
         features=analysis.hotspots,
         style=HOTSPOT_STYLE,
         visible=True,
-        **ring_options([(analysis, marks)], _zoom(analysis)[1], _scale(source), up - here),
+        **ring_options([(analysis, marks)], _zoom(analysis)[1], up - here),
     )
 
 
@@ -175,14 +175,19 @@ def show_captions(source: Source, analysis: DesignAnalysis, marks: Marks) -> lis
         remove_results(source.viewer, source.layer, "region names")
         return []
     zoom = _zoom(analysis)
+    letter = marks.font_size * zoom[1]
+    places = source.coordinates(rescale_points(marks.corners, zoom))
+    plane = np.subtract(source.stack.picture_axes[:2], source.layer.ndim)
+    places[:, plane] = rescale_points(places[:, plane], 1 / letter)
     captions = source.show(
         "region names",
         "points",
-        source.coordinates(rescale_points(marks.corners, zoom)),
+        places,
+        step=letter,
         name=f"{source.name}: region names",
         features=pd.DataFrame({"caption": marks.captions}),
         style=CAPTION_STYLE,
-        **caption_options(marks.font_size * zoom[1] * _scale(source)),
+        **caption_options(letter * abs(source.layer.scale[-1])),
     )
     return [captions]
 
@@ -273,10 +278,6 @@ def start_drawing(source: Source, chosen: Layer | None) -> Shapes:
 def _zoom(analysis: DesignAnalysis) -> Array:
     """Return the picture's rows and columns to one of its preview."""
     return np.divide(analysis.shape, analysis.preview.shape[:2])
-
-
-def _scale(source: Source) -> float:
-    return abs(source.layer.scale[-1])
 
 
 def _add_region_layer(source: Source) -> Shapes:

@@ -18,7 +18,7 @@ from napari_saliency.design.marks import Marks
 from napari_saliency.design.report_page import Page, Section
 from napari_saliency.models.registry import ModelLike
 from napari_saliency.regions.measure import Regions
-from napari_saliency.viewer.common.results import put_in_front, results_of
+from napari_saliency.viewer.common.results import put_in_front, remove_results, results_of
 from napari_saliency.viewer.common.source import Source
 from napari_saliency.viewer.common.steps import Steps
 from napari_saliency.viewer.common.styles import show_heatmap
@@ -119,7 +119,7 @@ class Update:
     @property
     def lacks_intervals(self) -> bool:
         """Whether another update would add intervals and chances to the table."""
-        return any(one.regions is not None and not one.is_simulated for one in self.analyses)
+        return any(one.regions is not None and one.awaits_simulation for one in self.analyses)
 
     @property
     def comparison(self) -> DesignComparison | None:
@@ -197,12 +197,10 @@ class Update:
         assert self.marks is not None
         shown = []
         if self.heatmap is not None:
-            panes = [one for role, one in results_of(viewer, None).items() if role.startswith(ROLE)]
-            for layer in panes:
-                viewer.layers.remove(layer)
+            if any(role.startswith(ROLE) for role in results_of(viewer, None)):
+                remove_results(viewer, None, ROLE)
+                viewer.fit_to_view(layers=source.layers)
                 yield
-            if panes:
-                viewer.fit_to_view()
             shown.append(show_heatmap(source, "saliency", self.heatmap, analysis.model))
             yield
         if self.has_new_maps:

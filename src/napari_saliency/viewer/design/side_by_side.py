@@ -159,10 +159,9 @@ class SideBySide:
         """Lay out the marks and compare the regions, touching no layer."""
         tables = {one.name: one.regions for one in analyses if one.regions is not None}
         comparison = DesignComparison(tables, rank_by) if len(tables) > 1 else None
-        # More than two panes are too small for every region's caption.
-        captioned = [comparison.ranked_region] if comparison and len(analyses) > 2 else None
+        key_region = comparison.ranked_region if comparison else None
         font_share = _CAPTION_PIXELS / (panes.boxes[0, 3] * panes.zoom)
-        marks = [Marks.of(one, font_share * one.preview.shape[1], captioned) for one in analyses]
+        marks = [Marks.of(one, font_share * one.preview.shape[1], key_region) for one in analyses]
         return cls(sources, analyses, panes, marks, comparison)
 
     @property
@@ -203,7 +202,6 @@ class SideBySide:
             **ring_options(
                 list(zip(self.analyses, self.marks, strict=True)),
                 self._zoom,
-                self._world_step,
                 np.array([-1.0, 0.0]),
             ),
         )
@@ -235,13 +233,15 @@ class SideBySide:
         )
         yield
         corners = [self._place(n, one.corners) for n, one in enumerate(self.marks)]
+        letter = self.marks[0].font_size * self._zoom
         names = self._show(
             "region names",
             "points",
-            np.vstack(corners),
+            np.vstack(corners) / letter,
+            unit=letter,
             features=pd.DataFrame({"caption": [t for marks in self.marks for t in marks.captions]}),
             style=CAPTION_STYLE,
-            **caption_options(self.marks[0].font_size * self._zoom * self._world_step),
+            **caption_options(letter * self._world_step),
         )
         yield
         return [outlines, names]
@@ -277,7 +277,10 @@ class SideBySide:
     def _place(self, pane: int, points: Any) -> Array:
         return self.panes.place(pane, points, self.analyses[pane].preview.shape)
 
-    def _show(self, part: str, kind: str, data: Any, label: str = "", **options: Any) -> Any:
+    def _show(
+        self, part: str, kind: str, data: Any, label: str = "", unit: float = 1.0, **options: Any
+    ) -> Any:
+        """Add or update a layer whose coordinates are in ``unit`` pixels of the panes."""
         names, step = [one.name for one in self.analyses], self._world_step
         title = " | ".join(names) if len(names) == 2 else f"{len(names)} versions"
         return show_result(
@@ -288,7 +291,7 @@ class SideBySide:
             data,
             name=f"{title}: {label or part}",
             # napari sizes points and text by the scale, and not by the affine.
-            scale=[step, step],
+            scale=[step * unit] * 2,
             affine=self._to_world @ np.diag([1 / step, 1 / step, 1]),
             units=self.sources[0].layer.units[-2:],
             **options,
