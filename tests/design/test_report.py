@@ -238,7 +238,7 @@ def test_findings_and_a_picture_come_first_and_settings_last(folder, tmp_path):
 def test_regions_follow_the_design_to_a_larger_export(tmp_path, photo, kind):
     (tmp_path / "in").mkdir()
     Image.fromarray(photo).save(tmp_path / "in/home.png")
-    Image.fromarray(photo.repeat(2, 0).repeat(2, 1)).save(tmp_path / "in/home@2x.png")
+    Image.fromarray(photo.repeat(2, 0).repeat(2, 1)).save(tmp_path / "in/home-2x.png")
     (tmp_path / "r.csv").write_text("name,x,y,width,height\neye,130,80,80,70\n")
     labels = np.zeros(photo.shape[:2], np.uint8)
     labels[80:150, 130:210] = 1

@@ -1,6 +1,7 @@
 """Which designs a comparison or a report is of, and each one's regions."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -118,7 +119,7 @@ def _files_in(path: Path) -> Iterator[Path]:
             raise SaliencyError(f"There is no folder or image {path}.")
         files = [path]
     else:
-        files = list_images(path, unreadable=True)
+        files = sorted(list_images(path, unreadable=True), key=_as_people_sort)
         unreadable = [file for file in files if file.suffix.lower() not in IMAGE_SUFFIXES]
         if files == unreadable or any(find_recordings(path)):
             try:
@@ -128,6 +129,12 @@ def _files_in(path: Path) -> Iterator[Path]:
                     raise
     for file in files:
         yield from list_pages(file)
+
+
+def _as_people_sort(file: Path) -> list[str | int]:
+    """Put home.png before home-2x.png, and v2 before v10: the first design is the baseline."""
+    parts = re.split(r"(\d+)", file.stem.casefold())
+    return [int(part) if number % 2 else part for number, part in enumerate(parts)]
 
 
 def _size_of(source: Any) -> Header:

@@ -32,8 +32,8 @@ _CSS_PIXELS = {
     "em": 16,
 }
 _LENGTH = re.compile(r"\s*\+?(\d*\.?\d+(?:e[+-]?\d+)?)\s*([a-z]*)\s*", re.IGNORECASE)
-_BROWSER_DEFAULT_SIZE = (150.0, 300.0)
-"""The height and width of a drawing that states neither a size nor a view box."""
+_BROWSER_WINDOW = (768.0, 1366.0)
+"""The height and width that a drawing fills if it states neither a size nor a view box."""
 _SMALLEST_VIEW_BOX = 200
 """Units along its long side. A smaller view box is not in pixels, but in a grid of its own."""
 _UNSIZED_SIDE = 1024
@@ -76,7 +76,7 @@ class Drawing:
         """Its height and width in CSS pixels."""
         height, width = (_css_pixels(self.root.get(side, "")) for side in ("height", "width"))
         if (box := self._view_box_size) is None:
-            return height or _BROWSER_DEFAULT_SIZE[0], width or _BROWSER_DEFAULT_SIZE[1]
+            return height or _BROWSER_WINDOW[0], width or _BROWSER_WINDOW[1]
         if height and width:
             return height, width
         unsized = _UNSIZED_SIDE / max(box) if max(box) < _SMALLEST_VIEW_BOX else 1
