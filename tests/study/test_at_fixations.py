@@ -9,11 +9,12 @@ IMAGES = {"a": np.zeros((20, 30)), "b": np.zeros((20, 30))}
 MAP = np.random.default_rng(0).integers(0, 9, (20, 30)).astype(float)
 LOOKS = pd.DataFrame(
     {
-        "image": ["a", "b", "a", "a", "A.png"],
+        "image": ["a", "b", "a", "a", "a"],
         "subject": ["p", "p", "p", "q", "p"],
         "x": [3.4, 10, -5, 29, 7.6],
         "y": [2, 11, 2, 19, 0],
         "task": "free",
+        "trial": [1, 2, 1, 1, 1],
     }
 )
 

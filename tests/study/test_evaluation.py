@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import napari_saliency as ns
 from napari_saliency.gaze.dataset import Dataset
 from napari_saliency.gaze.stimulus import Stimulus
-from napari_saliency.study import evaluation
+from napari_saliency.study import scoring
 
 SHAPE = 120, 160
 
@@ -135,7 +135,7 @@ def test_shuffled_negatives_follow_the_size_of_each_image():
 def test_sampled_negatives_give_nearly_the_same_score(monkeypatch):
     data = study(4, 10, 300)
     exact = ns.evaluate("center", *data).per_image.sAUC
-    monkeypatch.setattr(evaluation, "_SHUFFLED_POINTS", 4000)
+    monkeypatch.setattr(scoring, "_SHUFFLED_POINTS", 4000)
     sampled = ns.evaluate("center", *data).per_image.sAUC
     assert 0 < np.abs(sampled - exact).max() < 0.02
 
@@ -233,7 +233,7 @@ def test_overlapping_calls_give_blas_its_threads_back():
 )
 def test_reading_a_table_can_be_cancelled(tmp_path, call):
     def stop_reading(done, total, step):
-        if step == "Reading fixations":
+        if step.startswith("Reading"):
             raise ns.Cancelled
 
     Image.new("L", (30, 20)).save(tmp_path / "a.png")

@@ -6,7 +6,9 @@ from pathlib import Path
 from napari_saliency.cli.gaze_options import add_gaze_options, fixations_from
 from napari_saliency.cli.options import add_viewing
 from napari_saliency.cli.progress import progress_bar
+from napari_saliency.cli.study_options import add_filter, filter_from
 from napari_saliency.core.errors import SaliencyError
+from napari_saliency.core.files import refuse_to_replace
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -17,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--features",
         default="fast",
         metavar="NAME",
-        help="fast (the default), deep, buzatu, buzatu-i, buzatu-rg or buzatu-by",
+        help="fast (the default), web, deep, buzatu, buzatu-i, buzatu-rg or buzatu-by",
     )
     held_out = parser.add_mutually_exclusive_group()
     held_out.add_argument(
@@ -33,6 +35,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_viewing(parser)
     parser.add_argument("--seed", type=int, default=0, help="fixes the split and the sampling")
     add_gaze_options(parser)
+    add_filter(parser)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -42,13 +45,19 @@ def run(options: argparse.Namespace) -> int:
     if options.out.suffix.lower() != ".json" or options.out.is_dir():
         raise SaliencyError(f"--out must name a .json file, not {options.out}.")
     with progress_bar() as progress:
+        table = fixations_from(options, progress)
+        sidecars = [] if table is None else table.attrs["files"]
+        inputs = [*(options.fixations or ()), *sidecars, options.test_images]
+        refuse_to_replace([options.out], filter(None, inputs))
         model = train(
             options.images,
-            fixations_from(options, progress),
+            table,
             maps=options.maps,
             features=options.features,
             holdout=options.holdout,
             test_images=options.test_images,
+            keep=filter_from(options),
+            viewing=options.viewing,
             pixels_per_degree=options.pixels_per_degree,
             seed=options.seed,
             progress=progress,

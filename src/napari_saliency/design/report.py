@@ -23,7 +23,8 @@ from napari_saliency.models.registry import ModelLike
 from napari_saliency.scanpaths.model import ScanpathModelLike
 from napari_saliency.study.evaluation import evaluate
 from napari_saliency.study.metrics import METRICS
-from napari_saliency.study.results import OBSERVERS, Evaluation
+from napari_saliency.study.results import Evaluation
+from napari_saliency.study.scores import OBSERVERS
 from napari_saliency.vision.composite import Backdrop
 from napari_saliency.vision.geometry import Viewing, ViewingLike
 
@@ -171,7 +172,7 @@ def _add_scores(
     page.evaluation = evaluate(
         {label: lambda stimulus: saliency[stimulus.name], "center": "center"},
         dataset,
-        pixels_per_degree=page.settings.viewing.pixels_per_degree,
+        viewing=page.settings.viewing,
         ceiling=True,
         progress=progress,
     )

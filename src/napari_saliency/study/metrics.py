@@ -9,12 +9,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_saliency.core.types import Array, Shape
-from napari_saliency.study.roc import Roc, nth_smallest
+from napari_saliency.study.roc import Roc, areas_within_groups, nth_smallest
 from napari_saliency.vision.maps import check_map, density_scale, is_constant
 from napari_saliency.vision.resample import resize
 
 PAPER_AUC = "AUC 10/70"
 METRICS = ("AUC", "sAUC", "NSS", "CC", "SIM", "KL", "IG", PAPER_AUC)
+FIXATION_METRICS = ("AUC", "sAUC", "NSS", "IG")
+"""These are means over fixations, so any set of fixations has them."""
+MAP_METRICS = ("CC", "SIM", "KL", PAPER_AUC)
+"""These compare a map with the human map of many fixations."""
 
 _EPSILON = 2.2204e-16
 """Added to a pixel's probability before its logarithm, as in the MIT saliency benchmark."""
@@ -30,6 +34,10 @@ class Scores:
     """By the names in :data:`METRICS`; NaN where the data do not define one."""
     curves: dict[str, Array] = field(default_factory=dict)
     """True positive rates at ``roc.FALSE_POSITIVE_RATES``, by the name of the area."""
+    at_fixations: dict[str, Array] = field(default_factory=dict)
+    """Each fixation's own value of those :data:`FIXATION_METRICS` that are defined."""
+    shuffled_in_groups: list[Array] = field(default_factory=list)
+    """For each grouping, each fixation's sAUC against its own group's fixations elsewhere."""
 
     def add_roc(self, metric: str, roc: Roc) -> None:
         """Record a curve and its area."""
@@ -65,6 +73,8 @@ class GroundTruth:
         Fixations made on other images, in this one's pixels: the negatives of sAUC.
     baseline
         The map over which information gain is measured; by default a uniform one.
+    groupings
+        For each way of grouping, the group of each of ``points`` and of ``other_points``.
 
     Examples
     --------
@@ -80,11 +90,13 @@ class GroundTruth:
         human_map: ArrayLike | None = None,
         other_points: ArrayLike = (),
         baseline: ArrayLike | None = None,
+        groupings: Sequence[tuple[Array, Array]] = (),
     ) -> None:
         self.shape = shape
-        self._fixated = pixel_indices(points, shape)
-        self._others = pixel_indices(other_points, shape)
-        self._baseline_bits = 0.0
+        self._fixated, own = _locate(points, shape)
+        self._others, others = _locate(other_points, shape)
+        self._groupings = [(first[own], second[others]) for first, second in groupings]
+        self._baseline_bits: Array | float = 0.0
         if baseline is not None and len(self._fixated):
             self._baseline_bits = self._bits(_Map(baseline, shape))
         human = None if human_map is None else _Map(human_map, shape)
@@ -103,27 +115,47 @@ class GroundTruth:
                 part.sort()
             scores.add_roc(PAPER_AUC, Roc.between(parts[-1], parts[0]))
         if len(self._fixated):
-            fixated = np.sort(pixels[self._fixated])
-            scores.add_roc("AUC", Roc.between(fixated, *parts))
-            if len(self._others):
-                scores.add_roc("sAUC", Roc.between(fixated, np.sort(pixels[self._others])))
-            rise = model.density(self._fixated).mean(dtype=np.float64) - 1
-            scores.values["NSS"] = float(rise) / model.deviation if model.deviation else 0.0
-            scores.values["IG"] = self._bits(model) - self._baseline_bits
+            self._score_fixations(scores, model, parts)
         if self._human is not None:
             scores.values |= self._human.compare(model)
         return scores
 
-    def _bits(self, saliency: "_Map") -> float:
-        at_fixations = saliency.density(self._fixated) + _EPSILON * len(saliency.pixels)
-        return float(np.log2(at_fixations).mean(dtype=np.float64))
+    def bits(self, saliency: ArrayLike) -> Array:
+        """Return log2 of a map's density over chance at each fixation."""
+        return self._bits(_Map(saliency, self.shape))
+
+    def _score_fixations(self, scores: Scores, model: "_Map", sorted_parts: list[Array]) -> None:
+        fixated, others = model.pixels[self._fixated], model.pixels[self._others]
+        order = np.argsort(fixated)
+        negatives = {"AUC": sorted_parts, "sAUC": [np.sort(others)] if len(others) else []}
+        for metric, parts in negatives.items():
+            if parts:
+                scores.add_roc(metric, roc := Roc.between(fixated[order], *parts))
+                scores.at_fixations[metric] = np.empty(len(order))
+                scores.at_fixations[metric][order] = roc.areas
+        rise = model.density(self._fixated) - 1
+        scores.at_fixations["NSS"] = rise / model.deviation if model.deviation else 0 * rise
+        scores.at_fixations["IG"] = self._bits(model) - self._baseline_bits
+        for metric in ("NSS", "IG"):
+            scores.values[metric] = float(scores.at_fixations[metric].mean(dtype=np.float64))
+        scores.shuffled_in_groups = [
+            areas_within_groups(fixated, own, others, theirs) for own, theirs in self._groupings
+        ]
+
+    def _bits(self, saliency: "_Map") -> Array:
+        return np.log2(saliency.density(self._fixated) + _EPSILON * len(saliency.pixels))
 
 
 def pixel_indices(points: ArrayLike, shape: Shape) -> Array:
     """Return the flat index of the pixel under each (row, column) that lies on the image."""
+    return _locate(points, shape)[0]
+
+
+def _locate(points: ArrayLike, shape: Shape) -> tuple[Array, Array]:
+    """Return :func:`pixel_indices`, and which points they are of."""
     rows, columns = (np.floor(axis + 0.5) for axis in np.reshape(points, (-1, 2)).T)
     inside = (rows >= 0) & (rows < shape[0]) & (columns >= 0) & (columns < shape[1])
-    return (rows[inside].astype(np.intp) * shape[1]) + columns[inside].astype(np.intp)
+    return (rows[inside].astype(np.intp) * shape[1]) + columns[inside].astype(np.intp), inside
 
 
 class _Map:

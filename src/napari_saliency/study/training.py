@@ -1,8 +1,6 @@
 """Training a model on a data set, and scoring it on images that it has not seen."""
 
-from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,26 +8,27 @@ from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.files import PathLike
 from napari_saliency.core.progress import Progress, silent
 from napari_saliency.core.ranges import SEED
-from napari_saliency.gaze.dataset import load_dataset
 from napari_saliency.gaze.layout import Images
+from napari_saliency.gaze.read import Fixations
 from napari_saliency.models.features.sets import FeatureSet, feature_set
 from napari_saliency.models.fit import fit_model
 from napari_saliency.models.svm import SvmModel
 from napari_saliency.study.evaluation import evaluate
-from napari_saliency.vision.geometry import Viewing
-
-if TYPE_CHECKING:
-    import pandas as pd
+from napari_saliency.study.filters import FixationFilter
+from napari_saliency.study.trials import ImageNames, Trials
+from napari_saliency.vision.geometry import Viewing, ViewingLike
 
 
 def train(
     images: Images,
-    fixations: "PathLike | pd.DataFrame | None" = None,
+    fixations: Fixations | None = None,
     *,
     maps: PathLike | None = None,
     features: str | FeatureSet = "fast",
     holdout: float = 0.2,
-    test_images: Iterable[str] | PathLike | None = None,
+    test_images: ImageNames | None = None,
+    keep: FixationFilter | None = None,
+    viewing: ViewingLike = None,
     pixels_per_degree: float | None = None,
     seed: int = 0,
     progress: Progress = silent,
@@ -41,16 +40,20 @@ def train(
     images, fixations, maps
         The data set, as :func:`load_dataset` takes it.
     features
-        ``"fast"``, ``"deep"``, ``"buzatu"``, or one of the paper's channels alone:
-        ``"buzatu-i"``, ``"buzatu-rg"``, ``"buzatu-by"``.
+        ``"fast"``, ``"web"``, ``"deep"``, ``"buzatu"``, or one of the paper's channels
+        alone: ``"buzatu-i"``, ``"buzatu-rg"``, ``"buzatu-by"``.
     holdout
         The share of images that are scored instead of trained on; 0 trains on all.
     test_images
         The names of the images to hold out instead, or a text file of them.
-    pixels_per_degree
-        By default each image's long side spans 29 degrees.
+    keep
+        Train only on the fixations that pass this filter, such as those of one condition.
+    viewing, pixels_per_degree
+        The screen on which the images were seen, as for :func:`evaluate`.
     seed
         Fixes the split and the sampling.
+    progress
+        See :mod:`napari_saliency.core.progress`.
 
     Returns
     -------
@@ -58,23 +61,23 @@ def train(
         Its ``scores`` are the means over the held-out images. ``save(path)`` writes it.
     """
     SEED.check("seed", seed)
-    recipe, viewing = feature_set(features), Viewing(pixels_per_degree)
-    dataset = load_dataset(images, fixations, maps, progress=progress)
+    recipe, seen = feature_set(features), Viewing.of(viewing, pixels_per_degree)
+    trials = Trials.load(images, fixations, maps=maps, keep=keep, viewing=seen, progress=progress)
+    dataset = trials.dataset
     training, test = (
         dataset.split(holdout, seed) if test_images is None else dataset.partition(test_images)
     )
     if not training:
         raise SaliencyError("Every image is a test image, so none is left to train on.")
-    model = fit_model(training, recipe, viewing, seed, progress)
+    model = fit_model(training, recipe, seed=seed, progress=progress)
     scores = {}
     if test:
-        means = evaluate(
-            model, test, pixels_per_degree=pixels_per_degree, seed=seed, progress=progress
-        ).means.iloc[0]
+        means = evaluate(model, test, seed=seed, progress=progress).means.iloc[0]
         scores = {
             metric: round(float(mean), 4) for metric, mean in means.items() if np.isfinite(mean)
         }
     about = {"held_out_images": len(test), "notes": dataset.notes}
+    about["pixels_per_degree"] = seen.pixels_per_degree
     if path := dataset[0].path:
         # The folder's name alone: a shared model should not give away its author's paths.
         about["folder"] = Path(path).resolve().parent.name

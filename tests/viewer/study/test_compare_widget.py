@@ -27,64 +27,134 @@ def widget(user, viewer, spot, table):
     user.screenshot()  # Lets the dock take its room.
     viewer.reset_view()
     widget.fixations.table.line.value = str(table)
-    widget.rivals.tick("fast", False)
-    widget.rivals.tick("itti")
+    widget.form.models.tick("fast", False)
+    widget.form.models.tick("itti")
     return widget
 
 
-def test_show_fixations_and_choose_an_observer(user, viewer, widget):
-    before = user.screenshot()
+def scored(widget):
+    """The number of fixations behind the scores on display."""
+    return widget.scores.scores.per_image.query("model == 'center'").fixations.sum()
+
+
+def settle(user, widget):
+    user.qtbot.waitUntil(lambda: widget.scores is not None and not widget.busy, timeout=60_000)
+
+
+def test_show_fixations_with_their_legend_and_times(user, viewer, widget):
     user.run(widget, widget.show_button)
-    assert np.abs(user.seen_at(140, 60) - user.seen_at(140, 60, before)).max() > 50
-    assert (user.seen_at(20, 150) == user.seen_at(20, 150, before)).all()
+    assert np.ptp(user.seen_at(133, 53)) > 50
+    assert np.ptp(user.seen_at(20, 150)) == 0
     assert widget.status.text() == "6 fixations of 2 observers. Dropped 6 rows of other images."
-    widget.observer.value = "q"
-    assert set(viewer.layers["page: fixations"].features["subject"]) == {"q"}
+    assert widget.navigator.legend.text().count("●") == 2
+    points, paths = viewer.layers["page: fixations"], viewer.layers["page: scanpaths"]
+    widget.navigator.slider.setValue(1000)
+    assert points.shown.tolist() == [True, True, False] * 2
+    assert paths.edge_color[:, 3].tolist() == [1, 0, 1, 0]
+    widget.navigator.play_button.click()
+    user.qtbot.waitUntil(lambda: bool(points.shown.all()), timeout=30_000)
 
 
-def test_compare_shows_scores_curves_and_the_difference(user, viewer, widget, tmp_path):
-    widget.rivals.tick(heatmap := add_saliency(viewer, viewer.layers["page"], "itti"))
+def test_compare_shows_scores_plots_and_the_difference(user, viewer, widget, tmp_path):
+    widget.form.models.tick(heatmap := add_saliency(viewer, viewer.layers["page"], "itti"))
     user.run(widget)
     assert not heatmap.visible
-    red, _, blue = user.seen_at(148, 48)
-    assert blue > red + 50  # People looked where the model sees nothing.
-    means = widget.scores.evaluation.means
+    red, _, blue = user.seen_at(150, 48)
+    assert blue > red + 40  # People looked where the model sees nothing.
+    assert viewer.layers[-1].name == "page: fixations"
+    means, results = widget.scores.scores.means, widget.results
     assert list(means.index) == ["itti", heatmap.name, "center", "observers"]
     assert means["NSS"].iloc[0] == pytest.approx(means["NSS"].iloc[1], abs=1e-3)
-    assert widget.results.table.item(0, 0).text() == f"{means['AUC'].iloc[0]:.3f}"
-    assert not widget.results.curves.widget(0).pixmap().isNull()
-    results = widget.results
-    assert "can fall below a model" in results.table.toolTip()
-    assert results.curves.y() > results.table.geometry().bottom()
-    assert results.curves.height() > results.curves.widget(0).sizeHint().height()
+    assert results.tables["Scores"].texts.loc["itti", "AUC"] == f"{means['AUC'].iloc[0]:.3f}"
+    results.tabs.setCurrentWidget(results.plots)
+    for kind, label in [("Means", "AUC"), ("First to last", "AUC"), ("ROC", "True positive rate")]:
+        results.kind.value = kind
+        assert results.canvas.figure.axes[0].get_ylabel() == label
     count = len(viewer.layers)
     user.run(widget)
     assert len(viewer.layers) == count
-    widget.export(tmp_path / "out.csv")
+    widget.files.export(tmp_path / "out.csv")
     user.wait(widget)
     assert pd.read_csv(tmp_path / "out.csv").groupby("model").size().tolist() == [6, 6, 6]
 
 
-def test_a_whole_study(user, widget, spot, tmp_path):
-    for name in ("page", "copy"):
-        Image.fromarray(spot).save(tmp_path / f"{name}.png")
+def test_the_scores_follow_the_observer_and_the_deleted_points(user, viewer, widget):
+    user.run(widget)
+    points = viewer.layers["page: fixations"]
+    widget.navigator.observer.value = "q"
+    settle(user, widget)
+    assert (set(points.features["subject"]), scored(widget)) == ({"q"}, 3)
+    assert "observer q" in widget.results.caption.text()
+    points.selected_data = {1}
+    points.remove_selected()
+    settle(user, widget)
+    assert scored(widget) == 2
+    widget.navigator.observer.value = None
+    user.run(widget)
+    assert (points.features["fixation"].tolist(), scored(widget)) == ([1, 2, 3, 1, 3], 5)
+    widget.form.filter.restore_button.native.click()
+    settle(user, widget)
+    assert scored(widget) == 6
+
+
+def test_a_new_image_file_or_model_takes_the_scores_away(user, viewer, widget, spot, table):
+    for change in (
+        lambda: widget.form.models.tick("torralba"),
+        lambda: viewer.add_image(spot, name="copy"),
+        lambda: setattr(viewer.layers["copy"], "data", spot[::-1]),
+        lambda: setattr(widget.fixations.table.line, "value", str(table.with_name("other.csv"))),
+    ):
+        user.run(widget)
+        assert widget.results.isVisible()
+        change()
+        assert (widget.scores, widget.results.isVisible()) == (None, False)
+        assert not any(layer.visible for layer in viewer.layers if "− people" in layer.name)
+
+
+def test_stepping_through_a_whole_study(user, viewer, widget, spot, tmp_path):
+    Image.fromarray(spot).save(tmp_path / "page.png")
+    Image.fromarray(spot[:, :200]).save(tmp_path / "copy.png")
+    viewer.layers.clear()
     widget.fixations.table.line.value, widget.folder.line.value = "", str(tmp_path)
     user.run(widget)
-    assert widget.status.text() == "Means over 2 images."
-    assert "[" in widget.results.table.item(0, 0).toolTip()
-    assert len(widget.scores.at_fixations()) == 2 * 12
+    assert widget.results.caption.text() == "The whole study, all observers. Means over 2 images."
+    assert "\n[" in widget.results.tables["Scores"].texts.loc["itti", "AUC"]
+    assert (viewer.layers[0].name, viewer.layers[0].data.shape[1]) == ("copy", 200)
+    count = len(viewer.layers)
+    widget.navigator.image.forward.click()
+    user.wait(widget)
+    assert (viewer.layers[0].name, len(viewer.layers), scored(widget)) == ("page", count, 12)
+    widget.navigator.observer.forward.click()
+    user.wait(widget)
+    assert scored(widget) == 6
+    widget.navigator.trial.forward.click()
+    user.wait(widget)
+    assert widget.results.caption.text().startswith("page, observer p, trial 1.")
+    assert scored(widget) == len(viewer.layers["page: fixations"].data) == 3
 
 
-def test_errors_ask_for_what_the_options_give(user, viewer, widget, table):
-    table.write_text("FPOGX,FPOGY,FPOGD\n0.5,0.5,0.2\n")
-    assert "Give the screen's size" in user.fail(widget, widget.show_button)
-    widget.fixations.fields["screen"].value = "1920 by 1080"
-    assert "width and a height" in user.fail(widget, widget.show_button)
-    widget.fixations.fields["screen"].value = "1920x1080"
-    widget.fixations.fields["placement"].value = "center"
+def test_what_a_file_leaves_open_is_answered_with_menus(user, viewer, widget, table):
+    table.write_text("east,south\n" + "".join(f"{950 + n},540\n" for n in range(12)))
     user.run(widget, widget.show_button)
-    assert viewer.layers["page: fixations"].data.tolist() == [[100, 150]]
-    widget.rivals.tick("itti", False)
+    dialog = widget.fixations.dialog
+    assert list(dialog.preview.texts.columns) == ["east", "south"]
+    dialog.columns["x"].set("east")
+    dialog.columns["y"].set("south")
+    dialog.accept()
+    user.wait(widget)
+    dialog = widget.fixations.dialog
+    assert dialog.picture.caption.startswith("0% ")
+    dialog.fields["screen"].set((1920, 1080))
+    dialog.fields["placement"].set("center")
+    assert (dialog.picture.box, dialog.picture.caption[:4]) == ((810, 440, 300, 200), "100%")
+    dialog.accept()
+    user.wait(widget)
+    assert viewer.layers["page: fixations"].data[0].tolist() == [100, 140]
+    user.run(widget, widget.fixations.options_button)
+    given = widget.fixations.options()
+    assert widget.fixations.dialog.options() == given
+    widget.fixations.dialog.reject()
+    widget.form.models.tick("itti", False)
     assert "Choose a model" in user.fail(widget)
 
 

@@ -1,56 +1,45 @@
 """The Compare with gaze widget."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 import pandas as pd
-from magicgui.widgets import ComboBox
 from napari.components import ViewerModel
 from napari.layers import Image
-from qtpy.QtWidgets import QFileDialog
 
 from napari_saliency.core.errors import SaliencyError
-from napari_saliency.core.names import counted
 from napari_saliency.core.progress import Progress
-from napari_saliency.gaze.dataset import load_dataset
-from napari_saliency.gaze.layout import find_gaze
-from napari_saliency.io.write_table import write_csv
-from napari_saliency.study.at_fixations import saliency_at_fixations
-from napari_saliency.study.evaluation import evaluate
-from napari_saliency.study.results import Evaluation
+from napari_saliency.study.study import Study, StudyResults
 from napari_saliency.viewer.common.base import TaskWidget, button_row
-from napari_saliency.viewer.common.controls import LayerSwitch, PixelsPerDegree
-from napari_saliency.viewer.common.dialogs import ask_save_path
-from napari_saliency.viewer.common.model_chooser import ask_model_path
-from napari_saliency.viewer.common.results import remove_results
-from napari_saliency.viewer.common.session import SESSION
+from napari_saliency.viewer.common.controls import LayerSwitch
+from napari_saliency.viewer.common.results import put_in_front, results_of
 from napari_saliency.viewer.common.source import Source
 from napari_saliency.viewer.common.source_chooser import SourceChooser
-from napari_saliency.viewer.study.compare_layers import (
-    Comparison,
-    Heatmap,
-    compare,
-    gather_rivals,
-    with_baseline,
-)
-from napari_saliency.viewer.study.compare_rivals import RivalList
-from napari_saliency.viewer.study.compare_scores import ScoresView, draw_curves
-from napari_saliency.viewer.study.fixations_control import FixationsControl, PathEdit
-from napari_saliency.viewer.study.fixations_layers import Gaze, stimulus_of
+from napari_saliency.viewer.common.steps import Steps
+from napari_saliency.viewer.study.compare_layers import DIFFERENCE, Comparison
+from napari_saliency.viewer.study.fixations_layers import Gaze, deleted_fixations, stimulus_of
+from napari_saliency.viewer.study.heatmap_layer import HeatmapLayer, locate_heatmaps
+from napari_saliency.viewer.study.navigator import Navigator
+from napari_saliency.viewer.study.results_view import ResultsView, Sheets
+from napari_saliency.viewer.study.study_actions import StudyActions
+from napari_saliency.viewer.study.study_data import StimulusLayer, StudyData, screen_picture
+from napari_saliency.viewer.study.study_form import StudyForm
 
-
-class Outcome(NamedTuple):
-    """What there is to show and to save after a comparison."""
-
-    evaluation: Evaluation
-    curves: dict[str, bytes]
-    at_fixations: Callable[..., pd.DataFrame]
+_SETTLE_MILLISECONDS = 250
+"""After the last change to the filter, before the fixations are drawn again."""
 
 
 class CompareWidget(TaskWidget):
-    """Show fixations, and score models against them."""
+    """Show fixations, score models against them, and keep all of it as a study.
+
+    Work goes in steps, each of which starts the next: read the files, choose what to show,
+    draw and score that, and score the whole study. A change drops the scores that it outdates,
+    and starts again from the step that it concerns.
+    """
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(
@@ -59,167 +48,302 @@ class CompareWidget(TaskWidget):
             "Compare",
             "Score the ticked models, and show where each differs from the human map.",
         )
-        self.scores: Outcome | None = None
+        self.data: StudyData | None = None
         self._gaze: Gaze | None = None
+        self._viewings = pd.DataFrame()
+        self._is_comparing = self._is_stepping = False
+        self._again: Callable[[], None] = self.run
+        self._stimulus_layer = StimulusLayer(self.viewer)
+        self._settled = self.delayed(self._redraw, _SETTLE_MILLISECONDS)
         self.image = SourceChooser(self)
-        self.folder = self.add(
-            PathEdit(
-                "Study",
-                "only this image",
-                "A folder of images, to score the models on all of them, with intervals.",
-            )
-        )
-        self.fixations = self.add(FixationsControl())
-        self.viewing = self.add(PixelsPerDegree())
-        self.rivals = self.add(RivalList(self.viewer))
+        self.form = self.add(StudyForm(self))
+        self.folder, self.fixations = self.form.folder, self.form.fixations
         self.show_button = self.button(
-            "Show fixations", "Add this image's fixations, scanpaths and human map.", self.show_gaze
+            "Show fixations", "Read the files, and draw this image's fixations.", self.show_gaze
         )
-        load = self.button("Load model…", "Add a model file to the list.", self._load_model)
-        self.add(button_row(self.show_button, load))
-        self.observer = self.add(
-            ComboBox(label="Observer", choices=self._observers, tooltip="Whose fixations to show."),
-            below=True,
-        )
+        self.files = StudyActions(self)
+        self.add(button_row(self.show_button, *self.files.study_buttons))
+        self.navigator = self.add(Navigator(), below=True)
         self.shown = LayerSwitch(self)
-        self.save_button = self.button(
-            "Save scores…", "Write the scores and the ROC plot into a folder.", self._save_scores
+        self.results = self.add(ResultsView(self.files.result_buttons), below=True)
+        self._connect()
+
+    @property
+    def scores(self) -> StudyResults | None:
+        """The results that are on display."""
+        return self.results.sheets.results if self.results.sheets else None
+
+    def show_gaze(self) -> None:
+        """Read the files, and show the fixations on the chosen image."""
+        self._read(compare=False)
+
+    def run(self) -> None:
+        """Read the files, and score the ticked models on the chosen image and the whole study."""
+        self._read(compare=True)
+
+    def compare_afresh(self, data: StudyData) -> None:
+        """Show and score data that has just been read, from its first image and for everyone."""
+        self.navigator.observer.offer([])
+        self.navigator.trial.offer([])
+        self._is_comparing = True
+        self._take_data(data)
+
+    def study(self) -> Study:
+        """Return the study that the controls describe, with the chosen observer's filter."""
+        study = replace(self.form.study(), regions=self.form.areas.regions() or None)
+        if self.data is None:
+            return study
+        only = self.navigator.only(with_trial=False)
+        return replace(study, keep=self.form.filter.choice.resolve(self.data.everything.rows, only))
+
+    @contextmanager
+    def reporting_errors(self) -> Iterator[None]:
+        """Report errors, but put what a file leaves open as a question."""
+        with super().reporting_errors(), self.fixations.asking(lambda: self._again()):
+            yield
+
+    def release(self) -> None:
+        """Stop working and playing, as the widget has been closed."""
+        self._forget_data()
+        super().release()
+
+    def _read(self, compare: bool) -> None:
+        self._note_deletions()
+        self._drop_scores()
+        study, source = self.form.study(), None if self.folder.path else self.image.source()
+        if compare and not study.models:
+            raise SaliencyError("Choose a model or a heatmap layer to compare.")
+        self._is_comparing, self._again = compare, partial(self._read, compare)
+        layer = source and stimulus_of(source, study.reading.get("image"))
+        work = partial(StudyData.read, study, layer)
+        self.start(work, self._take_data, source.layers if source else ())
+
+    def _take_data(self, data: StudyData) -> None:
+        self.data = data
+        self.form.filter.offer(data.levels, self.form.filter.choice)
+        self.form.groups.offer(data.levels, self.form.study())
+        if any(stimulus.fixations is None for stimulus in data.everything.dataset):
+            self._score_study()  # A data set of maps has nothing to draw.
+            return
+        layer, stimuli = self.image.layer.value, data.everything.dataset
+        in_view = (s.name for s in stimuli if layer and self._stimulus_layer.shows(layer, s))
+        self._select(next(in_view, None))
+
+    def _select(self, image: str | None = None) -> None:
+        """Find the trials that pass the filter."""
+        assert self.data is not None
+        viewings = partial(self.data.viewings, self.form.filter.choice)
+        self.start(lambda _: viewings(), partial(self._step, image=image))
+
+    def _step(self, viewings: pd.DataFrame, image: str | None = None) -> None:
+        """Bring the navigator's image into view."""
+        assert self.data is not None
+        self.form.areas.regions()  # Keeps what was drawn on the image that is being left.
+        self._viewings, is_study = viewings, self.folder.path is not None
+        self.navigator.offer(viewings, is_study, image)
+        stimulus = self.data.stimulus(self.navigator.image.value)
+        if not is_study:
+            self._draw(self.image.source())
+        elif (layer := self._stimulus_layer.find(stimulus)) is not None:
+            self._draw_on(lambda: layer)
+        else:
+            show = partial(self._stimulus_layer.show, stimulus)
+            self.start(partial(screen_picture, stimulus), lambda p: self._draw_on(lambda: show(p)))
+
+    def _draw_on(self, get_layer: Callable[[], Image]) -> None:
+        self._is_stepping, before = True, self._gaze
+        self._gaze = None
+        try:
+            self.image.layer.value = layer = get_layer()
+        finally:
+            self._is_stepping = False
+        if before is not None and before.source.layer is not layer:
+            for result in results_of(self.viewer, before.source.layer).values():
+                result.visible = False
+        self._draw(Source.of(self.viewer, layer))
+
+    def _draw(self, source: Source) -> None:
+        """Draw the fixations that the navigator chooses, and score them if Compare was pressed."""
+        data, name, only = self.data, self.navigator.image.value, self.navigator.only()
+        assert data is not None
+        self.form.areas.go_to(name, source)
+        study, choice = self.study(), self.form.filter.choice
+        models = locate_heatmaps(source, study.models) if self._is_comparing else {}
+        regions: Any = study.regions or {}
+        regions = {"": own} if (own := regions.get(name, regions.get(""))) else None
+        questions, whose = replace(study, models=models, regions=regions), _whose(name, only)
+
+        def work(progress: Progress) -> tuple[Gaze, Comparison | None, Sheets | None]:
+            gaze = Gaze.of(source, data.of_image(name, study, choice, only), data.palette)
+            if not models:
+                return gaze, None, None
+            comparison = Comparison.of(gaze, questions, progress)
+            return gaze, comparison, Sheets.of(comparison.results, whose)
+
+        heatmaps = [m.source.layer for m in models.values() if isinstance(m, HeatmapLayer)]
+        self.start(
+            work, lambda made: self._show_image(*made, heatmaps), [*source.layers, *heatmaps]
         )
-        self.export_button = self.button(
-            "At fixations…", "Write each model's saliency at each fixation, as CSV.", self._export
-        )
-        saving = button_row(self.save_button, self.export_button)
-        self.results = self.add(ScoresView(saving), below=True)
-        self.results.hide()
-        self.set_visible(self.observer, False)
-        self._heatmaps: list[Image] = []
-        self.shown.changed.connect(self._lift_heatmaps)
-        self.observer.changed.connect(self._show_observer)
+
+    def _show_image(
+        self, gaze: Gaze, compared: Comparison | None, sheets: Sheets | None, heatmaps: list[Image]
+    ) -> Steps[None]:
+        before, self._gaze = self._gaze, None
+        if compared is None:
+            layers = yield from gaze.show()
+            self._hide_differences(gaze.source)
+            put_in_front(self.viewer, layers)
+            titles = {}
+        else:
+            yield from compared.show()
+            layers = list(compared.gaze_layers)
+            titles = {f"{label} − people": layer for label, layer in compared.differences.items()}
+            titles |= {layer.name: layer for layer in heatmaps if layer is not gaze.source.layer}
+            _lift(self.viewer, heatmaps, gaze.source.layer)
+        yield
+        was_comparing = len(self.shown.choices) > 1
+        self.shown.offer(titles | {"Human map": layers[0]})
+        if titles and not was_comparing:
+            self.shown.value = next(iter(titles))
+        if before is None and self.folder.path:
+            self.viewer.reset_view()
+        self._gaze = gaze
+        layers[-1].events.data.connect(self._follow_edit)
+        for layer in (*gaze.source.layers, *heatmaps):
+            layer.events.data.connect(self._follow_pixels)
+        self.navigator.follow(gaze)
+        self.results.set_shown(sheets)
+        key = " Red: the model expects more gaze. Blue: less." * bool(compared)
+        self.status.setText(gaze.summary + key)
+        if heatmaps and self.folder.path:
+            self.status.setText(
+                f"Only this image was scored, as {heatmaps[0].name} is of no other."
+            )
+        elif compared and self.folder.path and self.results.whole is None:
+            self._score_study()
+
+    def _score_study(self) -> None:
+        assert self.data is not None
+        study, rows = self.study(), self.data.everything.rows
+        whose = _whose("The whole study", self.navigator.only(with_trial=False))
+        table = rows if "files" in rows.attrs else None
+
+        def work(progress: Progress) -> Sheets:
+            return Sheets.of(study.analyse(study.load(progress, table), progress), whose)
+
+        def show(sheets: Sheets) -> None:
+            self.results.set_whole(sheets)
+            self.status.setText(" ".join(sheets.results.scores.notes))
+
+        self.start(work, show)
+
+    def _connect(self) -> None:
+        self.form.data_changed.connect(self._forget_data)
+        self.form.selection_changed.connect(self._change_selection)
+        self.form.questions_changed.connect(self._change_questions)
+        self.image.layer.changed.connect(self._change_image)
+        self.image.colour.changed.connect(self._change_image)
+        self.image.backdrop.changed.connect(self._change_image)
+        self.navigator.image.moved.connect(partial(self._move, False))
+        self.navigator.trial.moved.connect(self._move_to_trial)
+        self.navigator.observer.moved.connect(partial(self._move, True))
+        self.viewer.dims.events.current_step.connect(self._follow_sliders)
         self.viewer.layers.events.inserted.connect(self._adopt_opened_table)
         self._adopt_opened_table()
 
-    def show_gaze(self) -> None:
-        """Read the chosen image's fixations, and show them."""
-        source = self.image.source()
-        self.start(self._gaze_reader(source), self._finish_gaze, source.layers)
+    def _move(self, changes_study: bool) -> None:
+        with self.reporting_errors():
+            changes_study |= self._note_deletions()
+            self.results.drop(whole=changes_study)
+            self._step(self._viewings)
 
-    def run(self) -> None:
-        """Score the ticked models on the study's folder, or else on the chosen image."""
-        if folder := self.folder.path:
-            self._run_study(folder)
-            return
-        source = self.image.source()
-        read, rivals = self._gaze_reader(source), gather_rivals(source, self.rivals.chosen())
+    def _move_to_trial(self) -> None:
+        self.results.only_shown.value = self.navigator.trial.value is not None
+        self._move(changes_study=False)
 
-        def work(progress: Progress) -> tuple[Comparison, Outcome]:
-            result = compare(read(progress), rivals, progress)
-            return result, Outcome(
-                result.evaluation, draw_curves(result.evaluation), result.at_fixations
-            )
-
-        heatmaps = [one.source.layer for one in rivals.values() if isinstance(one, Heatmap)]
-        self.start(work, lambda both: self._finish(*both, heatmaps), [*source.layers, *heatmaps])
-
-    def export(self, path: Path) -> None:
-        """Write the last comparison's saliency at each fixation."""
-        if scores := self.scores:
-            self.start(
-                lambda progress: write_csv(scores.at_fixations(progress=progress), path, progress),
-                lambda _: self.status.setText(f"Wrote {path}."),
-            )
-
-    def _run_study(self, folder: Path) -> None:
-        chosen, read, per_degree = (
-            self.rivals.chosen(),
-            self.fixations.reader(),
-            self.viewing.chosen,
-        )
-        if layers := [label for label, one in chosen.items() if isinstance(one, Image)]:
-            raise SaliencyError(f"{layers[0]} belongs to one image. Untick it, or clear Study.")
-        models = with_baseline(chosen)
-
-        def work(progress: Progress) -> Outcome:
-            table = read(folder, progress=progress)
-            study = load_dataset(folder, table, progress=progress)
-            viewing = {"pixels_per_degree": per_degree}
-            result = evaluate(models, study, ceiling=True, **viewing, progress=progress)
-            tidy = partial(saliency_at_fixations, models, folder, table, **viewing)
-            return Outcome(result, draw_curves(result), tidy)
-
-        self.start(work, self._finish_study)
-
-    def _gaze_reader(self, source: Source) -> Callable[[Progress], Gaze]:
-        table = self.fixations.table.path or (self.folder.path and find_gaze(self.folder.path)[0])
-        if not table:
-            raise SaliencyError("Choose a table of fixations.")
-        settings = self.fixations.options(), self.viewing.chosen
-        return partial(Gaze.read, source, stimulus_of(source), table, *settings)
-
-    def _finish_gaze(self, gaze: Gaze) -> None:
-        self._offer_observers(gaze)
-        self.shown.offer({"Human map": gaze.show()[0]})
-        remove_results(self.viewer, gaze.source.layer, "difference")
-        self.status.setText(gaze.summary)
-
-    def _finish(self, result: Comparison, scores: Outcome, heatmaps: list[Image]) -> None:
-        result.show()
-        self._heatmaps = heatmaps
-        self._offer_observers(result.gaze)
-        titles = {f"{label} − people": layer for label, layer in result.differences.items()}
-        titles |= {layer.name: layer for layer in heatmaps if layer is not result.gaze.source.layer}
-        self.shown.offer(titles | {"Human map": result.gaze_layers[0]})
-        self.shown.value = next(iter(titles))
-        self._show_scores(scores)
-        self.status.setText(f"{result.gaze.summary} Red: the model expects more gaze. Blue: less.")
-
-    def _finish_study(self, scores: Outcome) -> None:
-        self._show_scores(scores)
-        images = counted(scores.evaluation.per_image["image"].nunique(), "image")
-        self.status.setText(" ".join([f"Means over {images}.", *scores.evaluation.notes]))
-
-    def _show_scores(self, scores: Outcome) -> None:
-        self.scores = scores
-        self.results.show_scores(scores.evaluation, scores.curves)
-
-    def _observers(self, _: object) -> list[tuple[str, str | None]]:
-        return [("All", None), *((s, s) for s in (self._gaze.subjects if self._gaze else ()))]
-
-    def _offer_observers(self, gaze: Gaze) -> None:
-        self._gaze = gaze
-        with self.observer.changed.blocked():
-            self.observer.reset_choices()
-            self.observer.value = None
-        self.set_visible(self.observer, len(gaze.subjects) > 1)
-
-    def _show_observer(self) -> None:
-        if self._gaze and self._gaze.source.layer in self.viewer.layers:
+    def _redraw(self) -> None:
+        if self.data is not None:
             with self.reporting_errors():
-                self._gaze.of(self.observer.value).show()
-                self._lift_heatmaps()
+                self._note_deletions()
+                self._select()
 
-    def _lift_heatmaps(self) -> None:
-        """Put the user's own maps back over the image, which was brought in front of them."""
-        layers = self.viewer.layers
-        if self._gaze and self._gaze.source.layer in layers:
-            image = layers.index(self._gaze.source.layer)
-            under = [place for place in range(image) if layers[place] in self._heatmaps]
-            layers.move_multiple(under, image + 1)
+    def _change_selection(self) -> None:
+        """Other fixations count: draw them, and score them if the last ones were."""
+        self.cancel()
+        self.results.drop(whole=True)
+        self._settled.start()
+
+    def _change_questions(self) -> None:
+        if self._is_comparing:
+            self._drop_scores()
+            self.status.setText("The settings have changed. Press Compare to score again.")
+
+    def _change_image(self) -> None:
+        if not self._is_stepping:
+            self._forget_data(keep_deletions=True)
+
+    def _forget_data(self, keep_deletions: bool = False) -> None:
+        self._note_deletions()
+        if not keep_deletions:
+            self.form.filter.set_excluded(())
+        self._drop_scores()
+        self.data = self._gaze = None
+        self.navigator.follow(None)
+        self.status.setText("")
+
+    def _drop_scores(self) -> None:
+        self.cancel()
+        self._settled.stop()
+        self._is_comparing = False
+        self.results.drop(whole=True)
+        self.shown.offer({})
+        if self._gaze is not None:
+            self._hide_differences(self._gaze.source)
+
+    def _hide_differences(self, source: Source) -> None:
+        for role, layer in results_of(self.viewer, source.layer).items():
+            if role.startswith(DIFFERENCE):
+                layer.visible = False
+
+    def _note_deletions(self) -> bool:
+        """Add the points that the user has deleted to the filter, and say whether there are any."""
+        deleted = [key for layer in self.viewer.layers for key in deleted_fixations(layer)]
+        self.form.filter.set_excluded([*self.form.filter.choice.limits.excluded, *deleted])
+        return bool(deleted)
+
+    def _follow_edit(self, event: Any) -> None:
+        if self._gaze is not None and event.action == "removed":
+            self._change_selection()
+        elif self._gaze is not None and event.action in ("added", "changed"):
+            self._drop_scores()
+            self.status.setText("Only deleting a point counts. Compare draws the others again.")
+
+    def _follow_pixels(self, _: object) -> None:
+        if self._gaze is not None:
+            self._change_image()
+
+    def _follow_sliders(self, _: object) -> None:
+        source = self._gaze and self._gaze.source
+        if source and source.index and source.moved().index != source.index:
+            self._change_image()
 
     def _adopt_opened_table(self, _: object = None) -> None:
         """Start from the table that File > Open last read."""
         paths = [layer.metadata.get("fixations") for layer in self.viewer.layers]
-        if not self.fixations.table.path and (found := [p for p in paths if isinstance(p, str)]):
-            self.fixations.table.line.value = found[-1]
+        found, table = [Path(p) for p in paths if isinstance(p, str)], self.fixations.table
+        if found and not table.path:
+            self.form.blockSignals(True)  # Points deleted from that layer stay deleted.
+            table.show_paths(found[-1:])
+            self.form.blockSignals(False)
 
-    def _load_model(self) -> None:
-        if path := ask_model_path(self):
-            self.rivals.tick(SESSION.load(path))
 
-    def _save_scores(self) -> None:
-        if self.scores and (folder := QFileDialog.getExistingDirectory(self, "Save the scores")):
-            self.scores.evaluation.save(folder)
-            self.status.setText(f"Wrote the scores and the ROC plot into {folder}.")
+def _whose(what: str, only: dict[str, Any]) -> str:
+    observer = f"observer {only['subject']}" if only else "all observers"
+    return ", ".join([what, observer, *([f"trial {only['trial']}"] if "trial" in only else [])])
 
-    def _export(self) -> None:
-        if path := ask_save_path(self, "Save the table", "at-fixations.csv", "Tables (*.csv)"):
-            self.export(path)
+
+def _lift(viewer: ViewerModel, heatmaps: list[Image], image: Image) -> None:
+    """Put the user's own maps back over the image, which was brought in front of them."""
+    place = viewer.layers.index(image)
+    under = [below for below in range(place) if viewer.layers[below] in heatmaps]
+    viewer.layers.move_multiple(under, place + 1)

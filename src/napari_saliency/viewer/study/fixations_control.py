@@ -1,26 +1,32 @@
 """A control that chooses fixation tables and says how to read them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from magicgui.widgets import CheckBox, ComboBox, Container, LineEdit, PushButton
-from qtpy.QtWidgets import QFileDialog, QFormLayout, QLabel, QWidget
+import pandas as pd
+from magicgui.widgets import Container, LineEdit, PushButton
+from qtpy.QtCore import Signal  # type: ignore[attr-defined]
+from qtpy.QtWidgets import QFileDialog, QFormLayout, QWidget
 
-from napari_saliency.gaze.options import READER_OPTIONS, Option, parse_options, read_for_images
+from napari_saliency.core.errors import SaliencyError
+from napari_saliency.core.progress import Progress
+from napari_saliency.gaze.options import read_for_images
+from napari_saliency.gaze.preview import preview
+from napari_saliency.gaze.questions import OpenQuestion
+from napari_saliency.viewer.common.base import TaskWidget
+from napari_saliency.viewer.study.question_dialog import QuestionDialog
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-_TABLES = "Fixations (*.csv *.tsv *.txt *.asc *.xls *.xlsx);;All files (*)"
-_LABELS = {"image": "Image name"}
+_TABLES = "Fixations (*.csv *.tsv *.txt *.asc *.xls *.xlsx *.gz);;All files (*)"
 
 
 class PathEdit(Container):
     """A line for a path, with buttons that browse for a file of some ``kinds`` or a folder."""
 
     def __init__(self, label: str, hint: str, tooltip: str, kinds: str = "") -> None:
+        self._several: dict[str, list[Path]] = {}
         self.line = LineEdit(tooltip=tooltip)
         self.line.native.setPlaceholderText(hint)
         self.line.native.setMinimumWidth(40)
@@ -43,13 +49,26 @@ class PathEdit(Container):
         text = self.line.value.strip().strip('"')
         return Path(text).expanduser() if text else None
 
+    @property
+    def paths(self) -> list[Path]:
+        """The path, or the several that :meth:`show_paths` put on the line."""
+        return self._several.get(self.line.value) or list(filter(None, [self.path]))
+
+    def show_paths(self, paths: Sequence[Path]) -> None:
+        """Put any number of paths on the line."""
+        text = "; ".join(map(str, paths))
+        self._several, self.line.value = {text: list(paths)}, text
+
     def _take(self, name: str) -> None:
         if name:
             self.line.value = name
 
 
 class FixationsControl(QWidget):
-    """A table or a folder of tables, and the reader's options, folded away until needed."""
+    """A table or a folder of tables, and the reader's options, which a dialog asks for."""
+
+    changed = Signal()
+    """The files or the options are others than before."""
 
     def __init__(self, hint: str = "a table or an export") -> None:
         super().__init__()
@@ -57,40 +76,71 @@ class FixationsControl(QWidget):
             "Fixations",
             hint,
             "A CSV, TSV or xlsx table, an export of EyeLink, Tobii, SMI, Gazepoint or Pupil,\n"
-            "or a folder of them. Positions are in pixels unless the file says otherwise.",
+            "a folder of them, or a BIDS folder.",
             _TABLES,
         )
-        self.unfold = CheckBox(
-            text="Reading options", tooltip="Say what the file does not: columns, screen, units…"
-        )
-        self.fields = {name: _field(option) for name, option in READER_OPTIONS.items()}
-        folded = QWidget()
-        rows, form = QFormLayout(folded), QFormLayout(self)
-        for name, field in self.fields.items():
-            rows.addRow(_LABELS.get(name, name.replace("_", " ").capitalize()), field.native)
-        form.addRow(QLabel(self.table.label), self.table.native)
-        form.addRow(self.unfold.native)
-        form.addRow(folded)
-        for layout in (rows, form):
-            layout.setContentsMargins(0, 0, 0, 0)
-            layout.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
-        folded.hide()
-        self.unfold.native.toggled.connect(folded.setVisible)
+        self.options_button = PushButton(tooltip="Say what the file does not: columns, screen…")
+        self.dialog: QuestionDialog | None = None
+        self.set_options({})
+        self.form = QFormLayout(self)
+        self.form.addRow(self.table.label, self.table.native)
+        self.form.addRow(self.options_button.native)
+        self.form.setContentsMargins(0, 0, 0, 0)
+        self.form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+        self.options_button.clicked.connect(self._edit_options)
+        self.table.line.native.textChanged.connect(self.changed)
 
     def options(self) -> dict[str, Any]:
-        """Return the arguments of ``read_fixations`` that are set, or say which is wrong."""
-        return parse_options({name: field.value for name, field in self.fields.items()})
+        """Return the arguments of ``read_fixations`` that are set."""
+        return dict(self._options)
 
-    def reader(self) -> Callable[..., "pd.DataFrame | None"]:
+    def set_options(self, options: Mapping[str, Any]) -> None:
+        """Replace the options. Their button counts them, as they stay when the file changes."""
+        self._options = dict(options)
+        self.options_button.text = f"Reading options{f' ({len(options)} set)' * bool(options)}…"
+        self.changed.emit()
+
+    def reader(self) -> Callable[..., pd.DataFrame | None]:
         """Return ``read(images, progress=...)`` for a worker; it gives None without a table."""
-        return partial(read_for_images, self.table.path, options=self.options())
+        return partial(read_for_images, self.table.paths, options=self.options())
 
+    @contextmanager
+    def asking(self, retry: Callable[[], object]) -> Iterator[None]:
+        """Put a question that the block raises to the user, and ``retry`` with the answer."""
+        try:
+            yield
+        except OpenQuestion as question:
+            self._owner().status.setText(str(question))
+            self._ask(question, retry)
 
-def _field(option: Option) -> ComboBox | LineEdit:
-    tooltip = option.help.replace(". ", ".\n")
-    if option.choices:
-        choices = [("automatic", ""), *((choice, choice) for choice in option.choices)]
-        return ComboBox(choices=choices, tooltip=tooltip)
-    line = LineEdit(tooltip=tooltip)
-    line.native.setPlaceholderText(option.example.replace("|", ", "))
-    return line
+    def _edit_options(self) -> None:
+        paths, options = self.table.paths, self.options()
+
+        def look(progress: Progress) -> OpenQuestion:
+            # A wrong option can make the file unreadable, and must still be within reach.
+            for attempt in (options, {}) if paths else ():
+                with suppress(SaliencyError, OSError):
+                    return preview(paths, attempt, progress)
+            return OpenQuestion("Say what the files do not.")
+
+        self._owner().start(look, self._ask)
+
+    def _ask(self, question: OpenQuestion, retry: Callable[[], object] | None = None) -> None:
+        def answer() -> None:
+            self.set_options(dialog.options())
+            if retry is not None:
+                with self._owner().reporting_errors():
+                    retry()
+
+        if self.dialog is not None:
+            self.dialog.hide()
+            self.dialog.deleteLater()
+        self.dialog = dialog = QuestionDialog(self, question, self._options, retry is None)
+        dialog.accepted.connect(answer)
+        dialog.open()
+
+    def _owner(self) -> TaskWidget:
+        owner: Any = self
+        while not isinstance(owner, TaskWidget):
+            owner = owner.parentWidget()
+        return owner

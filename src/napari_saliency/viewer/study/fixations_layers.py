@@ -1,35 +1,49 @@
 """Fixations over an image layer: points, scanpaths and the human map."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from napari.components import ViewerModel
-from napari.layers import Image, Layer
+from napari.layers import Layer
 
-from napari_saliency.core.errors import SaliencyError
-from napari_saliency.core.files import PathLike
-from napari_saliency.core.names import counted, listing
+from napari_saliency.core.names import counted
 from napari_saliency.core.progress import Progress, silent
 from napari_saliency.core.types import Array
-from napari_saliency.gaze.density import density_map, on_image
-from napari_saliency.gaze.read import read_fixations, read_paired
+from napari_saliency.gaze.read import Fixations, read_fixations
+from napari_saliency.gaze.screen import Placement
 from napari_saliency.gaze.stimulus import Stimulus
 from napari_saliency.io.axes import ChannelAxis
 from napari_saliency.io.kinds import IMAGE_SUFFIXES
 from napari_saliency.models.base import Model
-from napari_saliency.viewer.common.results import find_result
+from napari_saliency.study.filters import FIXATION_KEY, FixationFilter
+from napari_saliency.study.trials import Trials, blur_sigma
+from napari_saliency.viewer.common.legend import show_colour_bar
+from napari_saliency.viewer.common.results import find_result, put_in_front
 from napari_saliency.viewer.common.source import Layers, Source
-from napari_saliency.viewer.common.styles import HEATMAP, OVERLAY, show_colour_bar
-from napari_saliency.viewer.study.fixations_style import LayerPlan, marks, observer_colours
-
-Fixations: TypeAlias = PathLike | Iterable[PathLike] | pd.DataFrame
+from napari_saliency.viewer.common.steps import Steps, at_once
+from napari_saliency.viewer.common.styles import HEATMAP, OVERLAY
+from napari_saliency.viewer.study.fixations_style import (
+    DRAWN,
+    USUAL_MS,
+    LayerPlan,
+    Palette,
+    marks,
+    observer_colours,
+    saccade_ends,
+)
+from napari_saliency.vision.geometry import VIEW_DEGREES, Viewing, ViewingLike
 
 HUMAN_MAP = "human map"
+
+OPENED_OVER = "opened over"
+"""The metadata of marks from File > Open, which identifies the image that they lie on."""
+
+MAP_OPACITY = 0.7
+"""Leaves the picture and the marks in sight."""
 
 _POINTS_ADDED_QUICKLY = 10_000
 """napari grows a Points layer one point at a time; past this, a new layer is far quicker."""
@@ -41,31 +55,44 @@ def add_fixations(
     fixations: Fixations,
     *,
     subjects: Collection[str] | None = None,
+    keep: FixationFilter | None = None,
+    viewing: ViewingLike = None,
     pixels_per_degree: float | None = None,
     channel_axis: ChannelAxis = "auto",
-    **options: Any,
+    image: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    screen: Sequence[float] | None = None,
+    placement: Placement | None = None,
+    units: str | None = None,
+    origin: str | None = None,
+    eye: str | None = None,
+    duration_unit: str | None = None,
+    decimal: str | None = None,
+    sheet: str | None = None,
 ) -> list[Layer]:
     """Show an image's fixations over it, or update those that are there.
 
     Parameters
     ----------
     viewer, layer, channel_axis
-        As for ``add_saliency``. In a stack, the fixations go on the frame in view.
+        As for :func:`add_saliency`. In a stack, the fixations go on the frame in view.
     fixations
         A table or its files. The rows that name the layer or its file are shown, or all
         of them if they name no image.
     subjects
         The observers to show; by default, all.
-    pixels_per_degree
-        The human map is blurred by one degree. By default the long side spans 29.
-    **options
-        Those of ``read_fixations``. ``image`` says what the table calls this layer.
+    keep, viewing, pixels_per_degree
+        As for :func:`evaluate`. The human map is blurred by one degree.
+    image
+        What the table calls this layer.
+    columns, screen, placement, units, origin, eye, duration_unit, decimal, sheet
+        As for :func:`read_fixations`. For its other options, pass the table that it returns.
 
     Returns
     -------
     list of Layer
         The human map (relative to chance), the scanpaths (Vectors), and the fixations
-        (Points, whose area is their duration, with the table as their features).
+        (numbered Points, whose area is their duration, with the table as their features).
 
     Examples
     --------
@@ -76,116 +103,149 @@ def add_fixations(
     ['page: human map (× chance)', 'page: scanpaths', 'page: fixations']
     """
     source = Source.of(viewer, layer, channel_axis)
-    gaze = Gaze.read(source, stimulus_of(source), fixations, options, pixels_per_degree)
-    return gaze.of(subjects).show()
+    reading = {
+        "image": image,
+        "columns": columns,
+        "screen": screen,
+        "placement": placement,
+        "units": units,
+        "origin": origin,
+        "eye": eye,
+        "duration_unit": duration_unit,
+        "decimal": decimal,
+        "sheet": sheet,
+    }
+    if subjects is not None:
+        keep = replace(keep or FixationFilter(), subjects=subjects)
+    gaze = Gaze.read(source, fixations, reading, keep, Viewing.of(viewing, pixels_per_degree))
+    layers = at_once(gaze.show())
+    put_in_front(viewer, layers)
+    return layers
 
 
-def stimulus_of(source: Source) -> Stimulus:
-    """Return the frame in view, under the name by which a table knows it."""
+def stimulus_of(source: Source, name: str | None = None) -> Stimulus:
+    """Return the frame in view, under ``name`` or else that of its file or layer."""
     file = Path(source.layer.source.path or "")
-    name = file.name if file.suffix.lower() in IMAGE_SUFFIXES else source.layer.name
-    return Stimulus(name, source.frame)
+    own = file.name if file.suffix.lower() in IMAGE_SUFFIXES else source.layer.name
+    return Stimulus(name or own, source.frame)
+
+
+def read_for_layer(
+    stimulus: Stimulus,
+    fixations: Fixations,
+    reading: Mapping[str, Any],
+    viewing: Viewing,
+    progress: Progress = silent,
+) -> pd.DataFrame:
+    """Read the fixations on one image. Options that are None are left to the reader."""
+    options = {name: value for name, value in reading.items() if value is not None}
+    if isinstance(fixations, pd.DataFrame) and set(options) <= {"image"}:
+        return fixations
+    options.setdefault("pixels_per_degree", viewing.pixels_per_degree)
+    return read_fixations(fixations, [stimulus], **options, log=False, progress=progress)
+
+
+def deleted_fixations(layer: Layer) -> list[tuple]:
+    """Return the keys of the fixations that the user deleted from a layer since the last call."""
+    drawn, features = layer.metadata.get(DRAWN), getattr(layer, "features", ())
+    if drawn is None or len(drawn) == len(features) or not set(FIXATION_KEY) <= set(features):
+        return []
+    layer.metadata[DRAWN] = left = features[FIXATION_KEY]  # type: ignore[call-overload]
+    return list(pd.MultiIndex.from_frame(drawn).difference(pd.MultiIndex.from_frame(left)))
 
 
 @dataclass(frozen=True, eq=False)
 class Gaze:
-    """The fixations on one source. Only :meth:`show` touches the viewer."""
+    """The fixations on one source, ready to draw. Making it touches no layer."""
 
     source: Source
+    trials: Trials
+    """Of that one image."""
     rows: pd.DataFrame
-    colours: Array
-    pixels_per_degree: float | None
+    """Those that pass the filter."""
+    palette: Palette
+    human_map: Array
+    """The fixations on the image, blurred by one degree, relative to chance."""
+    marks: list[LayerPlan]
 
     @classmethod
     def read(
         cls,
         source: Source,
-        stimulus: Stimulus,
         fixations: Fixations,
-        options: Mapping[str, Any],
-        pixels_per_degree: float | None = None,
-        progress: Progress = silent,
+        reading: Mapping[str, Any],
+        keep: FixationFilter | None,
+        viewing: Viewing,
     ) -> Self:
-        """Take the rows of a table, or of its files, that belong to ``stimulus``."""
-        stimulus = replace(stimulus, name=options.get("image") or stimulus.name)
-        if not isinstance(fixations, pd.DataFrame):
-            fixations = read_fixations(
-                fixations, [stimulus], **options, log=False, progress=progress
-            )
-        elif extra := set(options) - {"image"}:
-            raise SaliencyError(f"{listing(extra)} applies to reading a file, not to a DataFrame.")
-        rows = read_paired(fixations, [stimulus], progress)[0]
-        return cls(source, rows, observer_colours(rows["subject"]), pixels_per_degree)
+        """Take the rows of a table, or of its files, that belong to a source."""
+        stimulus = stimulus_of(source, reading.get("image"))
+        table = read_for_layer(stimulus, fixations, reading, viewing)
+        return cls.of(source, Trials.load([stimulus], table, keep=keep, viewing=viewing))
 
-    def of(self, subjects: Collection[str] | None) -> Self:
-        """Return the fixations of some observers, in the same colours, or of all."""
-        if subjects is None:
-            return self
-        wanted = [subjects] if isinstance(subjects, str) else list(map(str, subjects))
-        chosen = self.rows["subject"].astype(str).isin(wanted).to_numpy()
-        if not chosen.any():
-            raise SaliencyError(
-                f"The observers are {listing(self.subjects)}, not {listing(wanted)}."
-            )
-        return replace(self, rows=self.rows[chosen], colours=self.colours[chosen])
+    @classmethod
+    def of(cls, source: Source, trials: Trials, palette: Palette | None = None) -> Self:
+        """Prepare the trials of the one image that a source shows."""
+        (stimulus,), rows = trials.dataset, trials.rows[trials.kept]
+        palette = palette or observer_colours(trials.observers[1])
+        sigma = blur_sigma(stimulus)
+        # A wide mosaic's true degree would be too small a mark to see.
+        degree = max(sigma[1], stimulus.shape[1] / (2 * VIEW_DEGREES))
+        found = marks(rows, source.coordinates(trials.points[trials.kept]), palette, degree)
+        return cls(source, trials, rows, palette, stimulus.human_map(source.shape, sigma), found)
 
     @property
     def subjects(self) -> list[str]:
         """The observers' names."""
-        return [str(name) for name in self.rows["subject"].unique()]
+        return self.rows["subject"].unique().tolist()
 
     @property
     def summary(self) -> str:
         """What there is, and what was left out."""
-        counts = (
-            f"{counted(len(self.rows), 'fixation')} of {counted(len(self.subjects), 'observer')}."
-        )
-        return " ".join([counts, *self.rows.attrs["notes"]])
+        fixations = counted(len(self.rows), "fixation")
+        counts = f"{fixations} of {counted(len(self.subjects), 'observer')}."
+        return " ".join([counts, *self.trials.notes])
 
-    @property
-    def points(self) -> Array:
-        """(N, 2) rows and columns in the full frame."""
-        return self.rows[["y", "x"]].to_numpy()
+    def times(self) -> Array:
+        """Return when each fixation began, in ms; without times, from the durations before it."""
+        durations = self.trials.rows["duration_ms"].fillna(USUAL_MS)
+        elapsed = durations.groupby(self.trials.viewings).cumsum() - durations
+        return self.trials.rows["start_ms"].fillna(elapsed).to_numpy()[self.trials.kept]
 
-    @property
-    def degree(self) -> float:
-        """One degree of visual angle, in pixels along a row."""
-        shape = self.source.stack.frame_shape
-        return shape[1] / self.source.viewing(self.pixels_per_degree).span(shape)[1]
-
-    @cached_property
-    def human_map(self) -> Array:
-        """The fixations on the image, blurred by one degree, relative to chance."""
-        shape = self.source.stack.frame_shape
-        inside = self.points[on_image(self.points, shape)]
-        sigma = self.degree / self.source.pixel_aspect, self.degree
-        return density_map(inside, shape, sigma, self.source.shape)
-
-    def marks(self) -> list[LayerPlan]:
-        """Return the scanpaths and the points, in the source's coordinates."""
-        return marks(self.rows, self.source.coordinates(self.points), self.colours, self.degree)
-
-    def show(self) -> list[Layer]:
+    def show(self, with_map: bool = True) -> Steps[list[Layer]]:
         """Add or update the human map, the scanpaths and the points."""
-        source, found = self.source, self.marks()
-        # The same marks from File > Open give way to ones that a rerun can update.
-        for layer in [one for one in source.viewer.layers if "fixations" in one.metadata]:
-            if any(np.array_equal(layer.data, one.data) for one in found):
-                source.viewer.layers.remove(layer)
-        points = find_result(source.viewer, source.layer, "fixations")
+        source, viewer = self.source, self.source.viewer
+        # Marks from File > Open give way to ones that a rerun can update.
+        stale = [x for x in viewer.layers if x.metadata.get(OPENED_OVER) == source.layer.unique_id]
+        points = find_result(viewer, source.layer, "fixations")
         if points is not None and len(self.rows) > len(points.data) + _POINTS_ADDED_QUICKLY:
-            source.viewer.layers.remove(points)
-        human: Image = source.show(
+            stale.append(points)
+        for layer in stale:
+            viewer.layers.remove(layer)
+            yield
+        human = source.show(
             HUMAN_MAP,
             "image",
             source.only_in_view(self.human_map),
             name=f"{source.name}: {HUMAN_MAP} ({Model.units})",
-            style={"colormap": HEATMAP, "interpolation2d": "linear", **OVERLAY},
+            style={"colormap": HEATMAP, "interpolation2d": "linear", "opacity": MAP_OPACITY}
+            | OVERLAY,
             contrast_limits=Model.display_range,
+            visible=with_map,
         )
         show_colour_bar(human)
-        shown = [
-            source.show(role, kind, data, name=f"{source.name}: {role}", style=style, **look)
-            for role, kind, data, style, look in found
-        ]
-        return [human, *shown]
+        shown = [human]
+        for role, kind, data, style, look in self.marks:
+            yield
+            name = f"{source.name}: {role}"
+            shown.append(source.show(role, kind, data, name=name, style=style, **look))
+        return shown
+
+    def reveal(self, begun: Array) -> None:
+        """Show only the fixations that have ``begun``, and the saccades that led to them."""
+        viewer, layer = self.source.viewer, self.source.layer
+        paths, points = (find_result(viewer, layer, plan.role) for plan in self.marks)
+        if points is not None and len(points.data) == len(begun):
+            points.shown = begun
+        landed = begun[saccade_ends(self.rows)[1]]
+        if paths is not None and len(paths.data) == len(landed) > 0:
+            paths.edge_color = np.column_stack([paths.edge_color[:, :3], landed])

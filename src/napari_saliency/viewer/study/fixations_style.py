@@ -1,5 +1,6 @@
-"""How fixations and scanpaths look: one colour an observer, and area by duration."""
+"""How fixations and scanpaths look: a colour for each observer, numbers, and area by duration."""
 
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,11 +8,26 @@ import pandas as pd
 from matplotlib.colors import hsv_to_rgb
 
 from napari_saliency.core.types import Array
+from napari_saliency.gaze.trials import TRIAL_KEY, group_codes
+from napari_saliency.study.filters import FIXATION_KEY, NUMBER
 from napari_saliency.viewer.common.styles import OVERLAY
 
-_USUAL_MS = 250
-_USUAL_DEGREES = 0.5
+USUAL_MS = 250
+"""A fixation's duration, where the file gives none."""
+
+DRAWN = "drawn fixations"
+"""The metadata of a Points layer that names the fixations it was given."""
+
+_USUAL_DEGREES = 0.7
+"""The diameter of a disc of :data:`USUAL_MS`."""
+_LINE_DEGREES = 0.06
 _GOLDEN_TURN = 0.381966
+"""Of the circle of hues. Steps of this size stay apart, however many are taken."""
+_MOST_NUMBERED = 150
+"""More numbers than this only hide each other."""
+
+Palette = Mapping[str, Array]
+"""RGBA by observer."""
 
 
 class LayerPlan(NamedTuple):
@@ -24,42 +40,58 @@ class LayerPlan(NamedTuple):
     look: dict[str, Any]
 
 
-def observer_colours(subjects: pd.Series) -> Array:
-    """Return an RGBA row for each fixation; hues stay apart however many observers there are."""
-    codes, names = subjects.factorize(use_na_sentinel=False)
+def observer_colours(subjects: Iterable[str]) -> Palette:
+    """Give each of some distinct observers a colour that a black number can be read on."""
+    names = list(subjects)
     hues = (0.5 + _GOLDEN_TURN * np.arange(len(names))) % 1
-    rgb = hsv_to_rgb(np.column_stack([hues, np.full_like(hues, 0.8), np.ones_like(hues)]))
-    return np.column_stack([rgb, np.ones_like(hues)]).astype(np.float32)[codes]
+    rgb = hsv_to_rgb(np.column_stack([hues, np.full_like(hues, 0.65), np.ones_like(hues)]))
+    rgba = np.column_stack([rgb, np.ones_like(hues)]).astype(np.float32)
+    return dict(zip(names, rgba, strict=True))
 
 
-def marks(rows: pd.DataFrame, coordinates: Array, colours: Array, degree: float) -> list[LayerPlan]:
+def saccade_ends(rows: pd.DataFrame) -> tuple[Array, Array]:
+    """Return the positions of the rows at which each saccade starts and lands."""
+    trials = group_codes([rows[name] for name in TRIAL_KEY], len(rows))
+    order = np.argsort(trials, kind="stable")
+    joined = trials[order[:-1]] == trials[order[1:]]
+    return order[:-1][joined], order[1:][joined]
+
+
+def marks(
+    rows: pd.DataFrame, coordinates: Array, palette: Palette, degree: float
+) -> list[LayerPlan]:
     """Return the scanpaths and the points; ``degree`` is one degree in the ``coordinates``."""
+    codes, subjects = rows["subject"].factorize()
+    colours = np.array([palette[subject] for subject in subjects])[codes]
+    rows = rows.reset_index(drop=True)
+    rows.attrs = {}
     return [make(rows, coordinates, colours, degree) for make in (_scanpaths, _points)]
 
 
 def _points(rows: pd.DataFrame, coordinates: Array, colours: Array, degree: float) -> LayerPlan:
-    relative = (rows["duration_ms"].fillna(_USUAL_MS) / _USUAL_MS).clip(0.1, 25)
+    relative = (rows["duration_ms"].fillna(USUAL_MS) / USUAL_MS).clip(0.1, 25)
+    has_numbers = len(rows) <= _MOST_NUMBERED
+    numbers = {"string": f"{{{NUMBER}}}", "color": "black", "size": 8, "anchor": "center"}
     look = {
-        "features": rows.reset_index(drop=True),
+        "features": rows,
         "size": np.sqrt(relative.to_numpy()) * _USUAL_DEGREES * degree,
-        "face_color": colours * np.array([1, 1, 1, 0.5], np.float32),
-        "border_color": colours,
+        "face_color": colours * np.array([1, 1, 1, 0.85], np.float32),
+        "shown": True,
+        "text": numbers if has_numbers else {"string": {"constant": ""}},
+        "metadata": {DRAWN: rows[FIXATION_KEY]},
     }
-    style = {**OVERLAY, "opacity": 1, "border_width": 0.08}
+    style = {**OVERLAY, "opacity": 1, "border_width": 0.1, "border_color": "black"}
     return LayerPlan("fixations", "points", coordinates, style, look)
 
 
 def _scanpaths(rows: pd.DataFrame, coordinates: Array, colours: Array, degree: float) -> LayerPlan:
-    """Join each observer's fixations with Vectors, which napari draws far faster than Shapes."""
-    paths = rows.groupby(["image", "subject"], sort=False, dropna=False).ngroup().to_numpy()
-    order = np.argsort(paths, kind="stable")
-    joined = paths[order[:-1]] == paths[order[1:]]
-    starts, ends = order[:-1][joined], order[1:][joined]
+    """Join each trial's fixations with Vectors, which napari draws far faster than Shapes."""
+    starts, ends = saccade_ends(rows)
     vectors = np.stack([coordinates[starts], coordinates[ends] - coordinates[starts]], axis=1)
     look = {
-        "features": rows[["subject"]].iloc[starts].reset_index(drop=True),
+        "features": rows[FIXATION_KEY].take(starts).reset_index(drop=True),
         "edge_color": colours[starts] if len(starts) else "white",
-        "edge_width": degree / 20,
+        "edge_width": _LINE_DEGREES * degree,
     }
-    style = {**OVERLAY, "opacity": 0.7, "vector_style": "line"}
+    style = {**OVERLAY, "opacity": 0.9, "vector_style": "arrow"}
     return LayerPlan("scanpaths", "vectors", vectors, style, look)

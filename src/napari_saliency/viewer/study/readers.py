@@ -14,12 +14,13 @@ from napari_saliency.core.errors import SaliencyError
 from napari_saliency.gaze.questions import UnplacedError
 from napari_saliency.gaze.read import read_fixations
 from napari_saliency.gaze.sources import holds_fixations
+from napari_saliency.study.filters import numbered
 from napari_saliency.viewer.common.placement import placement
 from napari_saliency.viewer.common.results import is_picture
 from napari_saliency.viewer.common.source import Source
-from napari_saliency.viewer.study.fixations_layers import Gaze, stimulus_of
+from napari_saliency.viewer.study.fixations_layers import OPENED_OVER, Gaze
 from napari_saliency.viewer.study.fixations_style import LayerPlan, marks, observer_colours
-from napari_saliency.vision.geometry import VIEW_DEGREES
+from napari_saliency.vision.geometry import DEFAULT_VIEWING, VIEW_DEGREES
 
 LayerData = tuple[Any, dict[str, Any], str]
 
@@ -51,7 +52,7 @@ def read_layers(path: str | list[str]) -> list[LayerData]:
     if len(images) > 1:
         coordinates = np.column_stack([frames, coordinates])
         where = {"axis_labels": ("image", "y", "x")}
-    found = marks(rows, coordinates, observer_colours(rows["subject"]), degree)
+    found = marks(numbered(rows), coordinates, observer_colours(rows["subject"].unique()), degree)
     return _layer_data(found, path, Path(np.ravel(path)[0]).stem, units, where)
 
 
@@ -77,18 +78,22 @@ def _picture_in_use(viewer: napari.Viewer) -> Image | None:
 
 
 def _over_image(source: Source, path: str | list[str]) -> list[LayerData]:
-    gaze = Gaze.read(source, stimulus_of(source), path, {})
+    gaze = Gaze.read(source, path, {}, None, DEFAULT_VIEWING)
     show_info(f"On {source.name}: {gaze.summary}")
-    found = gaze.marks()
+    found = gaze.marks
     where = placement(source.layer, skip=source.layer.ndim - found[0].data.shape[-1])
-    return _layer_data(found, path, source.name, "", where)
+    layers = _layer_data(found, path, source.name, "", where)
+    for _, options, _ in layers:
+        options["metadata"][OPENED_OVER] = source.layer.unique_id
+    return layers
 
 
 def _layer_data(
     found: list[LayerPlan], path: str | list[str], name: str, units: str, where: dict[str, Any]
 ) -> list[LayerData]:
-    common = {"metadata": {"fixations": path}, **where}
-    return [
-        (m.data, {"name": f"{name}: {m.role}{units}", **m.style, **m.look, **common}, m.kind)
-        for m in found
-    ]
+    layers = []
+    for role, kind, data, style, look in found:
+        metadata = {"fixations": path, **look.get("metadata", {})}
+        options = {"name": f"{name}: {role}{units}", **style, **look, **where, "metadata": metadata}
+        layers.append((data, options, kind))
+    return layers

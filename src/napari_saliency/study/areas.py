@@ -1,0 +1,243 @@
+"""Areas of interest: how people looked at named regions, beside what models expect."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from napari_saliency.core.errors import SaliencyError
+from napari_saliency.core.files import PathLike
+from napari_saliency.core.names import listing
+from napari_saliency.core.progress import Progress, heartbeat, silent
+from napari_saliency.core.types import Array
+from napari_saliency.gaze.density import on_image
+from napari_saliency.gaze.layout import Images
+from napari_saliency.gaze.names import match_names
+from napari_saliency.gaze.read import Fixations
+from napari_saliency.regions.files import read_regions
+from napari_saliency.regions.measure import LabelRegions, Regions, measure_regions
+from napari_saliency.regions.membership import regions_at
+from napari_saliency.study.filters import NUMBER, FixationFilter, find_column
+from napari_saliency.study.groups import By, names_in
+from napari_saliency.study.predictors import Models, Predictors
+from napari_saliency.study.trials import Trials
+from napari_saliency.vision.geometry import ViewingLike
+
+StudyRegions = PathLike | Regions | Mapping[str, Regions]
+"""A file of regions, the same regions on every image, or regions by the image's name."""
+
+EVERY_IMAGE = ""
+"""Among regions by image, the name of those that are for all the other images."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class AreasOfInterest:
+    """What :func:`areas_of_interest` measured.
+
+    Attributes
+    ----------
+    per_trial
+        A row for each trial and region, ready for a mixed model: ``subject``, ``trial``,
+        ``image``, the file's variables and ``region``; whether it was ``looked`` at (1 or 0);
+        its ``fixations`` and their ``fixation_share`` of the trial's; ``dwell_ms``, the sum of
+        their durations, and its ``dwell_share``; ``time_to_first_ms`` from the image's onset,
+        and that ``first_fixation``'s number; ``revisits``, the entries after the first; the
+        region's ``area_share`` of the image; and each model's share of attention, such as
+        ``fast_share``. Where nobody looked, times are NaN and counts are 0.
+    notes
+        What was left out or assumed.
+    """
+
+    per_trial: pd.DataFrame
+    notes: Sequence[str] = ()
+
+    def __repr__(self) -> str:
+        return self.summary().round(3).to_string()
+
+    def summary(self, by: By = "image") -> pd.DataFrame:
+        """Average the trials of each observer, and then the observers.
+
+        Parameters
+        ----------
+        by
+            The columns to keep apart, beside ``region``. Without ``"image"``, regions of one
+            name are pooled over the images.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The number of ``observers``, the share of them who looked (``observers_looked``;
+            one who saw a region twice and looked once counts a half), and the means of the
+            other measures. Times are means over those who looked.
+        """
+        table = self.per_trial
+        keys = [*dict.fromkeys(find_column(table, name) for name in names_in(by)), "region"]
+        each = table.groupby(list(dict.fromkeys([*keys, "subject"])), sort=False, dropna=False)
+        groups = each[self._measures].mean().groupby(keys, sort=False, dropna=False)
+        means = groups.mean().rename(columns={"looked": "observers_looked"})
+        means.insert(0, "observers", groups.size())
+        return means
+
+    @cached_property
+    def _measures(self) -> list[str]:
+        columns = list(self.per_trial.columns)
+        return columns[columns.index("region") + 1 :]
+
+
+def areas_of_interest(
+    regions: StudyRegions,
+    images: Images,
+    fixations: Fixations | None = None,
+    *,
+    models: Models = "fast",
+    keep: FixationFilter | None = None,
+    viewing: ViewingLike = None,
+    pixels_per_degree: float | None = None,
+    progress: Progress = silent,
+) -> AreasOfInterest:
+    """Measure how people looked at some regions in each trial, and what models expect there.
+
+    Parameters
+    ----------
+    regions
+        Polygons by name or a label image, as for :func:`measure_regions`, to use on every
+        image; a mapping from images' names to either; or a file of regions, as for
+        :func:`report`.
+    images, fixations, models, keep, viewing, pixels_per_degree, progress
+        As for :func:`evaluate`.
+
+    Returns
+    -------
+    AreasOfInterest
+        Its ``per_trial`` is a tidy table, and ``summary()`` gives means over the observers.
+
+    Notes
+    -----
+    Regions may overlap, and each counts what they share. A fixation off the image is in no
+    region, and ends a visit. A trial in which no fixation passes the filter's limits still
+    has its rows, as one in which nothing was looked at.
+
+    Examples
+    --------
+    >>> looks = pd.DataFrame({"x": [5, 40, 6], "y": 5, "duration_ms": [200, 300, 100]})
+    >>> logo = {"logo": [(0, 0), (0, 9), (9, 9), (9, 0)]}
+    >>> areas = areas_of_interest(logo, {"ad": np.zeros((48, 64))}, looks, models="center")
+    >>> areas.per_trial[["region", "fixations", "dwell_ms", "revisits"]]
+      region  fixations  dwell_ms  revisits
+    0   logo          2     300.0         1
+    """
+    trials = Trials.load(
+        images,
+        fixations,
+        keep=keep,
+        viewing=viewing,
+        pixels_per_degree=pixels_per_degree,
+        progress=progress,
+    )
+    return measure_areas(trials, Predictors(models, trials.dataset, progress), regions, progress)
+
+
+def measure_areas(
+    trials: Trials, predictors: Predictors, regions: StudyRegions, progress: Progress = silent
+) -> AreasOfInterest:
+    """Do the work of :func:`areas_of_interest`."""
+    trials.require_table("Measuring areas of interest")
+    notes, parts = list(trials.notes), []
+    wanted = trials.keep.select_trials(trials.rows)
+    for index, own in enumerate(regions_by_image(regions, trials, notes)):
+        if own is None:
+            continue
+        stimulus = trials.dataset[index]
+        report = heartbeat(progress, index, len(trials.dataset), "Measuring areas of interest")
+        shares = {}
+        for label, saliency in predictors.maps(stimulus, report).items():
+            table = measure_regions(saliency, own, shape=stimulus.shape, progress=report)
+            shares |= {"area_share": table["area_share"], _heading(label): table["attention_share"]}
+        rows = trials.by_image[index]
+        paths = trials.paths(rows[wanted[rows]])
+        if len(table):
+            part = _measure_gaze(trials, paths, own, table["region"], stimulus.shape)
+            parts.append(part.assign(**{k: np.tile(v, len(paths)) for k, v in shares.items()}))
+    if not parts:
+        raise SaliencyError("There is no region on any of the images.")
+    return AreasOfInterest(pd.concat(parts, ignore_index=True), [*notes, *predictors.notes])
+
+
+def regions_by_image(
+    regions: StudyRegions, trials: Trials, notes: list[str]
+) -> list[Regions | None]:
+    """Return each image's regions, or None."""
+    files = [stimulus.file_name for stimulus in trials.dataset]
+    if isinstance(regions, str | os.PathLike):
+        return read_regions(regions, files, notes=notes)
+    named = by_image_name(regions)
+    found = {at: named[name] for name, at in match_names(filter(None, named), files).items()}
+    if not found and EVERY_IMAGE not in named:
+        raise SaliencyError(f"The regions are of {listing(named)}, not of {listing(files)}.")
+    return [found.get(position, named.get(EVERY_IMAGE)) for position in range(len(files))]
+
+
+def by_image_name(regions: Regions | Mapping[str, Regions]) -> Mapping[str, Regions]:
+    """Return regions by image, where those for all images are under :data:`EVERY_IMAGE`."""
+    if isinstance(regions, Mapping) and all(map(_is_set_of_regions, regions.values())):
+        return regions  # type: ignore[return-value]
+    return {EVERY_IMAGE: regions}  # type: ignore[dict-item]
+
+
+def _is_set_of_regions(value: object) -> bool:
+    """Tell one image's regions from one polygon, which has two columns."""
+    is_labels = isinstance(value, np.ndarray) and value.shape[1:] != (2,)
+    return is_labels or isinstance(value, Mapping | LabelRegions)
+
+
+def _heading(label: str) -> str:
+    return f"{label}_model_share" if label in ("area", "fixation", "dwell") else f"{label}_share"
+
+
+def _measure_gaze(
+    trials: Trials, paths: Sequence[Array], regions: Regions, names: pd.Series, shape: Sequence[int]
+) -> pd.DataFrame:
+    """Return a row for each of one image's trials and regions."""
+    rows = np.concatenate(paths)
+    trial = np.repeat(np.arange(len(paths)), list(map(len, paths)))[trials.kept[rows]]
+    rows = rows[trials.kept[rows]]
+    points = trials.points[rows]
+    inside = regions_at(regions, points).reindex(columns=names, fill_value=False).to_numpy(bool)
+    inside = inside & on_image(points, np.array(shape))[:, None]
+    stays = np.zeros_like(inside)
+    stays[1:] = inside[:-1] & (np.diff(trial) == 0)[:, None]
+    durations, starts, numbers = (
+        trials.rows[name].to_numpy(float)[rows] for name in ("duration_ms", "start_ms", NUMBER)
+    )
+    # Each fixation in each region, in order of time, and the cell of the table that it is in.
+    hits, region = np.nonzero(inside)
+    cells, size = trial[hits] * len(names) + region, len(paths) * len(names)
+    counts = np.bincount(cells, minlength=size)
+    entries = np.bincount(cells[~stays[hits, region]], minlength=size)
+    dwell = np.bincount(cells, durations[hits], size).astype(float)
+    if np.isnan(durations).all():
+        dwell[:] = np.nan
+    looked, first = np.unique(cells, return_index=True)
+    onsets, ordinals = np.full((2, size), np.nan)
+    onsets[looked], ordinals[looked] = starts[hits[first]], numbers[hits[first]]
+
+    def share(amounts: Array, weights: Array | None) -> Array:
+        totals = np.bincount(trial, weights, len(paths)).repeat(len(names))
+        return amounts / np.where(totals, totals, np.nan)
+
+    table = trials.describe(np.repeat([path[0] for path in paths], len(names)))
+    measures = {
+        "region": np.tile(names, len(paths)),
+        "looked": (counts > 0).astype(int),
+        "fixations": counts,
+        "fixation_share": share(counts, None),
+        "dwell_ms": dwell,
+        "dwell_share": share(dwell, np.nan_to_num(durations)),
+        "time_to_first_ms": onsets,
+        "first_fixation": ordinals,
+        "revisits": np.maximum(entries - 1, 0),
+    }
+    return table.rename(columns={name: f"{name}_in_file" for name in measures}).assign(**measures)

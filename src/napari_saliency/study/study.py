@@ -1,0 +1,291 @@
+"""A whole study: what to read, what to ask of it, and the answers."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from napari_saliency.core.errors import SaliencyError
+from napari_saliency.core.files import PathLike, write_together
+from napari_saliency.core.names import listing
+from napari_saliency.core.progress import Progress, silent
+from napari_saliency.gaze.options import READER_OPTIONS, read_for_images
+from napari_saliency.io.write_table import write_csv
+from napari_saliency.study.areas import AreasOfInterest, StudyRegions, measure_areas
+from napari_saliency.study.at_fixations import read_at_fixations
+from napari_saliency.study.evaluation import evaluate_trials
+from napari_saliency.study.filters import NUMBER, FixationFilter
+from napari_saliency.study.groups import By, names_in
+from napari_saliency.study.predictors import Models, Predictors, with_baseline
+from napari_saliency.study.provenance import write_methods
+from napari_saliency.study.results import Evaluation, write_scores
+from napari_saliency.study.scanpath_scores import score_scanpaths
+from napari_saliency.study.scores import GroupedScores
+from napari_saliency.study.trials import ImageNames, Trials
+from napari_saliency.vision.geometry import Viewing, ViewingLike
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_PANEL_IMAGES = 6
+"""As many rows as fit a page."""
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """All that an analysis depends on, which can be saved, reopened and run again.
+
+    Parameters
+    ----------
+    images
+        A folder of images or of a whole data set, or one image's file.
+    fixations
+        A table, an export, a folder of them, or several. By default, what lies with ``images``.
+    reading
+        Options of :func:`read_fixations`, such as ``{"screen": (1920, 1080)}``.
+    models
+        As for :func:`evaluate`. ``center`` is always scored too. Functions cannot be saved.
+    maps, test_images, keep, by, over, viewing, ceiling, seed
+        As for :func:`evaluate`. For pixels per degree, ``viewing=Viewing(35)``.
+    regions
+        Areas of interest, as for :func:`areas_of_interest`.
+    scanpaths
+        Whether to run :func:`evaluate_scanpaths` too.
+
+    Examples
+    --------
+    >>> study = Study("stimuli", "exports", models=["fast", "itti"], by="condition")
+    >>> study.save("study.json")  # doctest: +SKIP
+    >>> Study.open("study.json").run().save("results")  # doctest: +SKIP
+    """
+
+    images: PathLike
+    fixations: PathLike | Sequence[PathLike] | None = None
+    reading: Mapping[str, Any] = field(default_factory=dict)
+    models: Models = "fast"
+    maps: PathLike | None = None
+    test_images: ImageNames | None = None
+    keep: FixationFilter = field(default_factory=FixationFilter)
+    by: By = None
+    over: str = "images"
+    viewing: ViewingLike = None
+    ceiling: bool = True
+    seed: int = 0
+    regions: StudyRegions | None = None
+    scanpaths: bool = False
+    file: Path | None = field(default=None, repr=False)
+    """The file that it was opened from."""
+    notes: Sequence[str] = field(default=(), repr=False)
+    """How things now differ from when that file was saved."""
+
+    @classmethod
+    def open(cls, path: PathLike, *, accept_changes: bool = False) -> Study:
+        """Read a study file, and check that its sources are as they were.
+
+        Parameters
+        ----------
+        path
+            A file that :meth:`save` wrote. Reading it never runs code.
+        accept_changes
+            Go on though files have changed, gone or been added; the results' notes name them.
+
+        Returns
+        -------
+        Study
+
+        Raises
+        ------
+        SaliencyError
+            If the file is damaged, or its sources have moved or changed.
+        """
+        from napari_saliency.study.study_file import read_study
+
+        return read_study(Path(path), accept_changes)
+
+    def save(self, path: PathLike, progress: Progress = silent) -> None:
+        """Write the study as JSON, with the digests of its sources.
+
+        Parameters
+        ----------
+        path
+            The file. Sources are named by their paths from it, so move them together. A model
+            that has no file is saved beside it.
+        progress
+            See :mod:`napari_saliency.core.progress`.
+        """
+        from napari_saliency.study.study_file import write_study
+
+        write_study(self, Path(path), progress)
+
+    def read(self, progress: Progress = silent) -> pd.DataFrame | None:
+        """Read the fixations, with no filter; None if they are the data set's own."""
+        if unknown := set(self.reading) - {*READER_OPTIONS, "image_size"}:
+            raise SaliencyError(f"read_fixations has no option {listing(unknown)}.")
+        options = dict(self.reading)
+        if self.fixations and (per_degree := Viewing.of(self.viewing).pixels_per_degree):
+            options.setdefault("pixels_per_degree", per_degree)
+        return read_for_images(self.fixations, self.images, options, progress)
+
+    def load(self, progress: Progress = silent, table: pd.DataFrame | None = None) -> Trials:
+        """Pair the images with the filtered fixations, of ``table`` if :meth:`read` gave one."""
+        return Trials.load(
+            self.images,
+            self.read(progress) if table is None else table,
+            maps=self.maps,
+            test_images=self.test_images,
+            keep=self.keep,
+            viewing=self.viewing,
+            progress=progress,
+        )
+
+    def run(self, progress: Progress = silent) -> StudyResults:
+        """Read the files and answer every question.
+
+        Parameters
+        ----------
+        progress
+            See :mod:`napari_saliency.core.progress`.
+
+        Returns
+        -------
+        StudyResults
+        """
+        return self.analyse(self.load(progress), progress)
+
+    def analyse(self, trials: Trials, progress: Progress = silent) -> StudyResults:
+        """Answer every question about trials that are loaded already."""
+        trials.dataset.notes = [*dict.fromkeys([*self.notes, *trials.notes])]
+        predictors = Predictors(with_baseline(self.models), trials.dataset, progress)
+        is_ordered = all(stimulus.fixations is not None for stimulus in trials.dataset)
+        groupings = [self.by, NUMBER] if is_ordered else [self.by]
+        scores, *others = evaluate_trials(
+            trials, predictors, groupings, self.over, self.ceiling, self.seed, progress
+        )
+        areas = paths = None
+        if self.regions is not None:
+            areas = measure_areas(trials, predictors, self.regions, progress)
+        if self.scanpaths:
+            paths = score_scanpaths(
+                trials, predictors, self.by, self.over, None, self.seed, progress
+            )
+        return StudyResults(self, scores, others[0] if others else None, areas, paths, predictors)
+
+    @property
+    def own_files(self) -> list[Path]:
+        """The file of its regions, if they have one."""
+        return [Path(self.regions)] if isinstance(self.regions, str | os.PathLike) else []
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class StudyResults:
+    """What :meth:`Study.run` found.
+
+    Attributes
+    ----------
+    study
+        What was asked.
+    scores
+        The models' scores, by the study's groups.
+    by_fixation
+        The same from the first fixation to the last; None without a table of fixations.
+    areas, scanpaths
+        The areas of interest and the scores of scanpaths; None unless the study asks for them.
+    """
+
+    study: Study
+    scores: Evaluation
+    by_fixation: Evaluation | None
+    areas: AreasOfInterest | None
+    scanpaths: GroupedScores | None
+    predictors: Predictors
+
+    def __repr__(self) -> str:
+        parts = [self.scores, self.scanpaths, self.areas and self.area_summary.round(3).to_string()]
+        return "\n\n".join(str(part) for part in parts if part is not None)
+
+    @cached_property
+    def area_summary(self) -> pd.DataFrame:
+        """The areas' means for each image, by those of the study's groups that are whole trials."""
+        if self.areas is None:
+            raise SaliencyError("The study has no regions.")
+        whole = ["subject", "trial", *self.scores.trials.trial_variables]
+        return self.areas.summary(["image", *(name for name in self.scores.by if name in whole)])
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        """That of the :attr:`scores`, with the reading options and the other analyses."""
+        return self.scores.provenance | {
+            "reading": dict(self.study.reading),
+            "areas_of_interest": self.areas is not None,
+            "scanpaths": self.scanpaths is not None,
+        }
+
+    @property
+    def methods(self) -> str:
+        """A paragraph for a paper's methods, and its references."""
+        return write_methods(self.provenance)
+
+    @property
+    def inputs(self) -> list[Path]:
+        """The files that were read, which saving never replaces."""
+        return [*self.scores.inputs, *self.study.own_files, *filter(None, [self.study.file])]
+
+    def at_fixations(self, progress: Progress = silent) -> pd.DataFrame:
+        """Return the table of :func:`saliency_at_fixations`."""
+        return read_at_fixations(self.scores.trials, self.predictors, progress)
+
+    def plot_panel(self, images: By = None, progress: Progress = silent) -> Figure:
+        """Draw some stimuli with their fixations, beside the human map and each model's.
+
+        Parameters
+        ----------
+        images
+            Their names; by default the first six.
+        progress
+            See :mod:`napari_saliency.core.progress`.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
+        from napari_saliency.study.figures import plot_panel
+
+        dataset = self.scores.trials.dataset
+        chosen = dataset.subset(names_in(images)) if images else dataset[:_PANEL_IMAGES]
+        return plot_panel(chosen, self.predictors, progress)
+
+    def save(self, folder: PathLike, figures: str = "pdf", progress: Progress = silent) -> None:
+        """Write every table and figure, the provenance and the methods: all of them, or none.
+
+        Parameters
+        ----------
+        folder
+            Where to write. None of the study's sources is replaced.
+        figures : {"pdf", "svg", "png"}
+            The format of the figures.
+        progress
+            See :mod:`napari_saliency.core.progress`.
+        """
+        from napari_saliency.study.figures import save_figure
+
+        with write_together(folder, self.inputs) as staging:
+            progress(0, 0, "Writing the scores")
+            self.scores.write(staging, figures, self.provenance)
+            if self.by_fixation is not None:
+                progress(0, 0, "Writing the scores by fixation")
+                means = self.by_fixation.summary.dropna(subset="mean")
+                write_csv(means.reset_index(), staging / "by-fixation.csv")
+                save_figure(self.by_fixation.plot(), staging / f"by-fixation.{figures}")
+            if self.areas is not None:
+                write_csv(self.area_summary.reset_index(), staging / "areas.csv")
+                write_csv(self.areas.per_trial, staging / "areas-per-trial.csv", progress)
+            if self.scanpaths is not None:
+                write_scores(self.scanpaths, staging, "scanpaths", figures)
+                write_csv(self.scanpaths.per_trial, staging / "scanpaths-per-trial.csv", progress)
+            save_figure(self.plot_panel(progress=progress), staging / f"panel.{figures}")

@@ -1,0 +1,166 @@
+"""A study's tables and plots, for a dock."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import pandas as pd
+from magicgui.widgets import CheckBox, ComboBox, Widget
+from qtpy.QtWidgets import QTabWidget, QVBoxLayout, QWidget
+
+from napari_saliency.study.scores import GroupedScores, as_text
+from napari_saliency.study.study import StudyResults
+from napari_saliency.viewer.common.base import button_row, note
+from napari_saliency.viewer.study.text_table import TextTable
+
+_TABLE_PIXELS, _PLOT_PIXELS = 170, 290
+_PLOT_DOTS_PER_INCH = 72
+_TOOLTIPS = {
+    "Scores": "Means with their 95% intervals. Higher is better, but for KL.\n"
+    "center: the baseline that a model must beat. observers: how well they predict each other.\n"
+    "That ceiling can fall below a model: each observer is predicted from the others' fixations\n"
+    "alone, and those of a few people make a noisy map.",
+    "Gains": "Differences between groups and between models, paired where they can be.",
+    "Areas": "Means over the observers, beside each model's share of attention.",
+    "Paths": "Bits a fixation under the next-fixation model, and MultiMatch, where 1 is the same.",
+}
+_BY_FIXATION, _ROC = "First to last", "ROC"
+
+
+@dataclass(frozen=True, eq=False)
+class Sheets:
+    """Results, with their tables as text. Making them is work for a worker."""
+
+    results: StudyResults
+    caption: str
+    tables: dict[str, pd.DataFrame]
+
+    @classmethod
+    def of(cls, results: StudyResults, whose: str) -> Self:
+        """Lay out results; ``whose`` says which fixations they are of."""
+        scores = results.scores
+        tables = {"Scores": _on_two_lines(scores.table()), "Gains": _gains(scores)}
+        if results.areas is not None:
+            areas = results.area_summary
+            areas = areas.droplevel("image") if len(scores.trials.dataset) == 1 else areas
+            texts = areas.map(lambda v: f"{v:.0f}" if v >= 100 else f"{v:.2g}", na_action="ignore")
+            tables["Areas"] = texts.rename(columns=lambda name: name.replace("_", " "))
+        if results.scanpaths is not None:
+            tables["Paths"] = _on_two_lines(results.scanpaths.table())
+        warnings = results.predictors.notes
+        return cls(results, " ".join([f"{whose}.", scores.caption, *warnings]), tables)
+
+
+class ResultsView(QWidget):
+    """A caption that says what was scored, over a tab for each table and one for the plots."""
+
+    def __init__(self, buttons: Sequence[Widget]) -> None:
+        super().__init__()
+        self.whole: Sheets | None = None
+        self._shown: Sheets | None = None
+        self.only_shown = CheckBox(
+            text="Only the image and trial in view", tooltip="Else the whole study's scores."
+        )
+        self.caption, self.tabs = note(), QTabWidget()
+        self.tables = {title: TextTable() for title in _TOOLTIPS}
+        for title, table in self.tables.items():
+            table.setToolTip(_TOOLTIPS[title])
+            self.tabs.addTab(table, title)
+        self.kind = ComboBox(choices=["Means", _BY_FIXATION, _ROC], tooltip="What to plot.")
+        self.metric = ComboBox(choices=self._metrics, tooltip="The metric to plot.")
+        self.canvas: Any = None
+        self.plots = QWidget()
+        self._plot_column, column = QVBoxLayout(self.plots), QVBoxLayout(self)
+        self._plot_column.addWidget(button_row(self.kind, self.metric))
+        self.tabs.addTab(self.plots, "Plot")
+        for part in (self.caption, self.tabs, self.only_shown.native, button_row(*buttons)):
+            column.addWidget(part)
+        for layout in (column, self._plot_column):
+            layout.setContentsMargins(0, 0, 0, 0)
+            layout.setSpacing(2)
+        for signal in (self.tabs.currentChanged, self.kind.changed, self.metric.changed):
+            signal.connect(self._draw)
+        self.only_shown.changed.connect(self._refresh)
+        self.hide()
+
+    @property
+    def sheets(self) -> Sheets | None:
+        """The results on display."""
+        return self._shown if self.only_shown.value or self.whole is None else self.whole
+
+    def set_whole(self, sheets: Sheets) -> None:
+        """Take the whole study's results."""
+        self.whole = sheets
+        self._refresh()
+
+    def set_shown(self, sheets: Sheets | None) -> None:
+        """Take the results of what the canvas shows."""
+        self._shown = sheets
+        self._refresh()
+
+    def drop(self, whole: bool) -> None:
+        """Forget the results of what the canvas showed, and perhaps the ``whole`` study's."""
+        self.whole = None if whole else self.whole
+        self.set_shown(None)
+
+    def _refresh(self) -> None:
+        sheets = self.sheets
+        self.only_shown.native.setVisible(self.whole is not None)
+        self.caption.setText(sheets.caption if sheets else "")
+        for index, (title, table) in enumerate(self.tables.items()):
+            texts = sheets.tables.get(title, pd.DataFrame()) if sheets else pd.DataFrame()
+            table.show_texts(texts, lines=2)
+            if sheets:
+                self.tabs.setTabVisible(index, not texts.empty)
+        self.setVisible(sheets is not None)
+        self._draw()
+
+    def _plotted(self) -> Any:
+        results = self.sheets and self.sheets.results
+        return results and (
+            results.by_fixation if self.kind.value == _BY_FIXATION else results.scores
+        )
+
+    def _metrics(self, _: object) -> list[str]:
+        if not (scores := self._plotted()):
+            return []
+        defined = scores.means.columns[scores.means.notna().any()]
+        return list(scores.curves if self.kind.value == _ROC else defined)
+
+    def _draw(self) -> None:
+        """Draw the chosen plot if it is in sight, always into the one figure."""
+        is_shown = self.tabs.currentWidget() is self.plots
+        self.tabs.setFixedHeight(_PLOT_PIXELS if is_shown else _TABLE_PIXELS)
+        if self.canvas is not None:
+            self.canvas.figure.clear()
+        if not is_shown:
+            return
+        from matplotlib.backends.backend_qtagg import FigureCanvasQTAgg
+        from matplotlib.figure import Figure
+
+        from napari_saliency.study.figures import plot_scores
+
+        if self.canvas is None:
+            self.canvas = FigureCanvasQTAgg(Figure(dpi=_PLOT_DOTS_PER_INCH, layout="constrained"))
+            self._plot_column.addWidget(self.canvas)
+        with self.metric.changed.blocked():
+            self.metric.reset_choices()
+        if (scores := self._plotted()) and self.kind.value == _ROC:
+            scores.plot_roc(self.metric.value, axes=self.canvas.figure.add_subplot())
+        elif scores:
+            plot_scores(scores, self.metric.value, self.canvas.figure)
+        self.canvas.draw_idle()
+
+
+def _on_two_lines(texts: pd.DataFrame) -> pd.DataFrame:
+    """Put each interval under its mean."""
+    return texts.map(lambda text: text.replace(" [", "\n["))
+
+
+def _gains(scores: GroupedScores) -> pd.DataFrame:
+    rows = scores.differences.sort_values("between", kind="stable")
+    texts = list(map(as_text, rows["mean"], rows["low"], rows["high"]))
+    rows = rows.assign(text=texts, pair=rows["first"] + " − " + rows["second"])
+    down = ["pair", "within"] if scores.by else ["pair"]
+    table = rows.pivot_table("text", down, "metric", aggfunc="first", fill_value="", sort=False)
+    return _on_two_lines(table)

@@ -1,0 +1,68 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import napari_saliency as ns
+from napari_saliency.study.areas import areas_of_interest
+from napari_saliency.study.filters import FixationFilter
+
+IMAGES = {"a": np.zeros((20, 40)), "b": np.zeros((20, 40))}
+LEFT = [(-0.5, -0.5), (-0.5, 9.5), (19.5, 9.5), (19.5, -0.5)]
+RAMP = {"ramp": lambda image: np.tile(np.arange(40.0), (20, 1))}
+LOOKS = pd.DataFrame(
+    [
+        ("a", "p", 1, 20, 0, 100, "free"),
+        ("a", "p", 1, 5, 120, 200, "free"),
+        ("a", "p", 1, 6, 340, 50, "free"),
+        ("a", "p", 1, 99, 400, 150, "free"),  # Off the image.
+        ("a", "p", 1, 9, 600, 500, "free"),
+        ("a", "p", 2, 2, 10, 300, "search"),
+        ("a", "q", 1, 30, 700, 250, "free"),
+        ("b", "q", 2, 3, 40, 80, "search"),
+    ],
+    columns=["image", "subject", "trial", "x", "start_ms", "duration_ms", "task"],
+).assign(y=10)
+MEASURES = ["looked", "fixations", "dwell_ms", "time_to_first_ms", "first_fixation", "revisits"]
+
+
+@pytest.mark.parametrize(
+    "regions", [{"Label 1": LEFT}, np.tile(np.arange(40) < 10, (20, 1)).astype(int)]
+)
+def test_measures_are_those_worked_by_hand(regions):
+    areas = areas_of_interest(regions, IMAGES, LOOKS, models=RAMP)
+    table = areas.per_trial
+    assert table.task.tolist() == ["free", "search", "free", "search"]
+    np.testing.assert_array_equal(
+        table[MEASURES],
+        [
+            (1, 3, 750, 120, 2, 1),
+            (1, 1, 300, 10, 1, 0),
+            (0, 0, 0, np.nan, np.nan, 0),
+            (1, 1, 80, 40, 1, 0),
+        ],
+    )
+    shares = table.loc[0, ["fixation_share", "dwell_share", "area_share", "ramp_share"]]
+    np.testing.assert_allclose(shares.astype(float), [0.6, 0.75, 0.25, 45 / 780], atol=1e-6)
+    summary = areas.summary().loc["a", "Label 1"]
+    assert summary[["observers", "observers_looked", "dwell_ms"]].tolist() == [2, 0.5, 262.5]
+    assert areas.summary("task").observers_looked.tolist() == [0.5, 1]
+
+
+def test_a_trial_with_nothing_in_the_window_did_not_look():
+    keep = FixationFilter(where={"task": "free"}, time_ms=(0, 300))
+    table = areas_of_interest({"left": LEFT}, IMAGES, LOOKS, models=RAMP, keep=keep).per_trial
+    assert table[["subject", "looked", "dwell_ms"]].values.tolist() == [["p", 1, 200], ["q", 0, 0]]
+
+
+def test_each_image_may_have_its_own_regions():
+    table = areas_of_interest({"B.png": {"left": LEFT}}, IMAGES, LOOKS, models=RAMP).per_trial
+    assert table.image.tolist() == ["b"]
+    with pytest.raises(ns.SaliencyError, match="regions are of 'c'"):
+        areas_of_interest({"c": {"left": LEFT}}, IMAGES, LOOKS, models=RAMP)
+
+
+def test_without_durations_there_is_no_dwell_time():
+    rows = LOOKS.drop(columns=["duration_ms", "start_ms"])
+    table = areas_of_interest({"left": LEFT}, IMAGES, rows, models=RAMP).per_trial
+    assert table[["dwell_ms", "dwell_share", "time_to_first_ms"]].isna().all(axis=None)
+    assert table.fixations.tolist() == [3, 1, 0, 1]

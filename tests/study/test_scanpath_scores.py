@@ -1,0 +1,66 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import napari_saliency as ns
+from napari_saliency.study.filters import FixationFilter
+from napari_saliency.study.multimatch import DIMENSIONS, Paths, compare_pairs, multimatch
+from napari_saliency.study.scanpath_scores import evaluate_scanpaths
+
+CASES = json.loads(Path(__file__).with_name("multimatch_values.json").read_text())
+SCREEN = 1280, 720
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_multimatch_agrees_with_multimatch_gaze(case):
+    np.testing.assert_allclose(multimatch(*case["paths"], SCREEN), case["plain"], atol=1e-12)
+    simplified = multimatch(*case["paths"], SCREEN, amplitude=147, direction=45, duration_ms=300)
+    np.testing.assert_allclose(simplified, case["simplified"], atol=1e-12)
+
+
+def test_pairs_of_unlike_lengths_are_compared_together():
+    first, second = (Paths.of([np.array(c["paths"][side]) for c in CASES]) for side in (0, 1))
+    pairs = np.arange(len(CASES)).repeat(2).reshape(-1, 2)
+    found = compare_pairs(first, second, pairs, np.hypot(*SCREEN))
+    np.testing.assert_allclose(found, [case["plain"] for case in CASES], atol=1e-12)
+
+
+def test_short_paths_and_missing_durations():
+    path = [(0, 0), (100, 0), (100, 100), (100, 103)]
+    assert multimatch(path, path[:2], SCREEN).isna().all()
+    assert multimatch(path, path, SCREEN).fillna(-1).tolist() == [1, 1, 1, 1, -1]
+    joined = multimatch(path, [*path[:2], path[3]], SCREEN, amplitude=10)
+    assert joined[:4].tolist() == [1, 1, 1, 1]
+
+
+def test_each_trial_is_compared_with_the_others_in_its_condition(experiment):
+    pictures, table = experiment
+    rows = table[table.image == "a"]
+    result = evaluate_scanpaths("center", {"a": pictures["a"]}, rows, by="task")
+    paths = dict(list(rows[rows.task == "search"].groupby("subject")))
+    own = paths.pop("P2")
+    expected = pd.DataFrame(multimatch(own, other, (80, 60)) for other in paths.values()).mean()
+    found = result.per_trial.set_index(["model", "subject", "task"]).loc[
+        "observers", "P2", "search"
+    ]
+    np.testing.assert_allclose(found[list(DIMENSIONS)].astype(float), expected, atol=1e-6)
+    position = result.means["Position"]
+    assert position["observers", "search"] > position["center", "search"] > 0.5
+
+
+def test_likelihood_is_the_next_fixation_map_given_filtered_fixations_too(experiment):
+    picture, path = np.kron(experiment[0]["a"], np.ones((4, 4))), experiment[1][:4].copy()
+    path[["x", "y"]] *= 4
+    keep = FixationFilter(numbers=(3, None))
+    result = evaluate_scanpaths("itti", {"a": picture}, path, keep=keep, by="fixation")
+    places, static = path[["x", "y"]].to_numpy(int), ns.saliency_map(picture, "itti")
+    for number in (3, 4):
+        x, y = places[number - 1]
+        density = ns.next_fixation_map(picture, places[: number - 1], model="itti")[y, x]
+        found = result.means.loc["itti", number]
+        assert found["Likelihood"] == pytest.approx(np.log2(density), abs=0.1)
+        assert found["History gain"] == pytest.approx(np.log2(density / static[y, x]), abs=0.1)
+        assert found[list(DIMENSIONS)].isna().all()
