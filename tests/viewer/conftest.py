@@ -24,7 +24,7 @@ def _window(display, qapp):
     import napari
 
     viewer = napari.Viewer()
-    viewer.window.resize(1200, 800)
+    viewer.window.resize(1366, 768)
     gc.freeze()  # napari collects garbage whenever a layer is removed.
     yield viewer
     gc.unfreeze()

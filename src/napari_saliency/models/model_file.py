@@ -83,8 +83,10 @@ class ModelFile(VersionedFile):
         return self
 
 
-def read_model_file(path: PathLike) -> ModelFile | BuiltInFile:
-    """Read and check a file."""
+def read_model_file(path: PathLike) -> VersionedFile:
+    """Read and check a file of any kind."""
+    from napari_saliency.models.taught.file import TaughtFile  # It builds on this module.
+
     check_limit(f"The model file {path}", Path(path).stat().st_size, MAX_MODEL_BYTES, "bytes")
     try:
         content = json.loads(Path(path).read_bytes())
@@ -97,8 +99,11 @@ def read_model_file(path: PathLike) -> ModelFile | BuiltInFile:
             f"{path} has format version {content.get('version')}, and this release reads "
             f"versions 1 to {VERSION}. Upgrade napari-saliency."
         )
+    kind = (
+        BuiltInFile if "built_in" in content else TaughtFile if "taught" in content else ModelFile
+    )
     try:
-        return (BuiltInFile if "built_in" in content else ModelFile).model_validate(content)
+        return kind.model_validate(content)
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"])) or "model"

@@ -20,6 +20,8 @@ from napari_saliency.models.features.extractor import WEIGHTS
 from napari_saliency.models.function import FunctionModel, PictureFunction
 from napari_saliency.models.model_file import BuiltInFile, ModelFile, read_model_file
 from napari_saliency.models.svm import SvmModel
+from napari_saliency.models.taught.file import TaughtFile
+from napari_saliency.models.taught.model import TaughtModel
 
 ENTRY_POINT_GROUP = "napari_saliency.models"
 
@@ -136,7 +138,9 @@ def load_model(name_or_path: ModelLike = "fast", *, center_prior: bool = True) -
         raise SaliencyError(
             f"{str(given)!r} is neither a model file nor one of {', '.join(registry())}."
         )
-    file = read_model_file(given)
+    file: Any = read_model_file(given)
+    if isinstance(file, TaughtFile):
+        return TaughtModel(file)
     return SvmModel(file) if isinstance(file, ModelFile) else _rebuild(file)
 
 

@@ -1,174 +1,244 @@
-"""A model taught by marked examples, in place of fixations."""
+"""Teaching a model by clicks and strokes, in place of fixations."""
 
-import zlib
-from collections.abc import Hashable
-from dataclasses import dataclass, field
+import math
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_saliency.core.errors import SaliencyError
-from napari_saliency.core.progress import Progress, silent
+from napari_saliency.core.limits import check_limit
+from napari_saliency.core.progress import Progress, interruptibly, silent
 from napari_saliency.core.types import Array
-from napari_saliency.gaze.density import on_image
-from napari_saliency.io.open import open_picture
+from napari_saliency.io.axes import ChannelAxis
+from napari_saliency.io.open import open_image, open_picture
+from napari_saliency.io.stack import Stack
 from napari_saliency.models.features.sets import FeatureSet, feature_set
-from napari_saliency.models.fit import Examples, fit_svm
-from napari_saliency.models.model_file import Calibration, ModelFile
-from napari_saliency.models.sampling import features_at, positions
-from napari_saliency.models.svm import SvmModel
-from napari_saliency.vision.geometry import DEFAULT_VIEWING, Span, Viewing
+from napari_saliency.models.taught.examples import Example, draw_samples
+from napari_saliency.models.taught.file import TaughtFile
+from napari_saliency.models.taught.filters import MAX_CHANNELS, TaughtFeatures
+from napari_saliency.models.taught.fit import calibrate, fit_classifier
+from napari_saliency.models.taught.lesson import Lesson, View
+from napari_saliency.models.taught.marks import Mark, read_marks
+from napari_saliency.models.taught.model import TaughtModel, channel_count
+from napari_saliency.models.taught.outline import local_peaks
+from napari_saliency.models.taught.size import typical_radius
+from napari_saliency.vision.geometry import Viewing, ViewingLike
 
-MATTERS, DOES_NOT = 1, 2
+_WORKING_PIXELS = 512**2
+"""A larger picture is reduced to about this, as far as the radius allows, to redraw quickly."""
 
-_MOST_PER_CLASS = 600  # In one image; neighbouring pixels of a stroke share their features.
-_CLASS_WEIGHT = 100.0
-_RARE = 0.001  # What matters is taken to be rare unless more of the image than this is painted.
-_LEAST_UNMARKED = 0.05  # Keeps kinds of place that nobody marked dull.
-_COST = 0.01
-# The margins, at scores of -1 and 1, become 2% and 98% of the highest density.
-_CALIBRATION = Calibration(gain=4.0, ceiling=0.0)
+_WORKING_RADII = 3.0, 6.0
+"""Pixels. Less loses a thing's shape, and more adds only time."""
 
-
-@dataclass
-class _Lesson:
-    digest: Hashable
-    blocks: list[Array]
-    span: Span
-    marked: dict[int, Array] = field(default_factory=dict)
-    anywhere: Array | None = None
-    painted: float = 0.0
+_SIZE_PROBES = 24
+"""The most places at which the size of the marked things is measured."""
 
 
 class Teacher:
-    """Learns what matters from points or painted labels, on one image or several.
+    """Learns what matters from clicks or painted labels, on one picture or several.
 
     Parameters
     ----------
     features
-        The name of a feature set. Its centre prior is left out.
-    viewing
-        Fewer pixels per degree make the model look at finer detail. It keeps that scale.
+        ``"fast"``: the intensity, shape and texture of each channel, at the size of the marked
+        things. The name of another feature set adds what that has beyond ``fast``, such as
+        ``"deep"``'s pretrained network.
+    viewing, pixels_per_degree
+        By default the size of the marked things is found from the marks. To set it, give their
+        radius in pixels as the pixels per degree. The model keeps that scale.
+
+    See Also
+    --------
+    find_objects : Counts and measures what a taught model finds.
 
     Examples
     --------
     >>> image = np.zeros((128, 128))
-    >>> image[20:36, 20:36] = image[90:106, 80:96] = 1
+    >>> image[20:36, 20:36] = image[90:106, 80:96] = 3000
+    >>> image[20:36, 80:96] = 800
     >>> teacher = Teacher()
     >>> teacher.set_examples("squares", image, points=[(28, 28)])
-    >>> bool(teacher.fit().predict(image)[98, 88] > 3)
+    >>> scores = teacher.fit().predict(image)
+    >>> bool(scores[98, 88] > 0.5 > scores[28, 88])
     True
     """
 
     def __init__(
-        self, features: str | FeatureSet = "fast", viewing: Viewing = DEFAULT_VIEWING
+        self,
+        features: str | FeatureSet = "fast",
+        viewing: ViewingLike = None,
+        *,
+        pixels_per_degree: float | None = None,
     ) -> None:
-        self.features = feature_set(features).model_copy(update={"center": False, "cost": _COST})
-        self.viewing = viewing
-        self._lessons: dict[Hashable, _Lesson] = {}
-        self._model: SvmModel | None = None
+        self.features = feature_set(features)
+        self.viewing = Viewing.of(viewing, pixels_per_degree)
+        self._lessons: dict[Hashable, Lesson] = {}
+        self._model: TaughtModel | None = None
+        self._decisions: dict[Hashable, Array] = {}
 
     def set_examples(
         self,
         key: Hashable,
-        image: ArrayLike,
+        image: Any,
         labels: ArrayLike | None = None,
         points: ArrayLike | None = None,
         *,
-        viewing: Viewing | None = None,
+        negative_points: ArrayLike | None = None,
+        channel_axis: ChannelAxis = "auto",
+        viewing: ViewingLike = None,
         progress: Progress = silent,
     ) -> None:
-        """Set all the examples on one image, in place of earlier ones under ``key``.
+        """Set all the examples on one picture, in place of earlier ones under ``key``.
 
         Parameters
         ----------
         key
-            Any name for the image. Its features are kept while its pixels stay the same.
+            Any name for the picture. Its features are kept while its pixels stay the same.
         image
-            One picture.
+            One picture of any number of channels, in any form that :func:`open_image` takes.
         labels
             A mask over the same extent: 1 matters, 2 does not, 0 is unmarked.
-        points
-            ``(N, 2)`` rows and columns of places that matter. Those off the image are ignored.
+        points, negative_points
+            ``(N, 2)`` rows and columns of clicks on things that matter, and on things that do
+            not. Those off the picture are ignored.
+        channel_axis
+            The axis of the channels, where neither the shape nor the file says.
         viewing
-            This image's geometry, where it differs from the others'.
+            This picture's geometry, where its magnification differs from the others'.
+        progress
+            Called as ``progress(done, total, step)``; raise ``Cancelled`` in it to stop.
         """
-        frame = open_picture(image, viewing=viewing or self.viewing)
-        pixels, viewing = np.ascontiguousarray(frame.picture()), frame.viewing
-        where = _marked_positions(pixels.shape, labels, points)
-        digest = pixels.shape, pixels.dtype, zlib.crc32(pixels.data), viewing
+        stack = open_image(image, channel_axis, viewing=self.viewing).with_channels()
+        if channel_axis != "auto" and hasattr(image, "shape") and not isinstance(image, Stack):
+            stack = replace(stack, has_alpha=False)  # The fourth of an array's named channels.
+        frame = open_picture(stack, viewing=viewing)
+        marks = read_marks(frame.frame_shape, labels, points, negative_points)
+        self.set_marks(key, frame, marks, progress)
+
+    def set_marks(
+        self, key: Hashable, frame: Stack, marks: list[Mark], progress: Progress = silent
+    ) -> None:
+        """Do as :meth:`set_examples` does, given an opened picture and each of its marks."""
+        check_limit("The picture", channel_count(frame), MAX_CHANNELS, "channels")
         lesson = self._lessons.get(key)
-        if lesson is None or lesson.digest != digest:
-            lesson = _Lesson(digest, *self.features.of_image(frame, viewing, progress))
-            anywhere = np.random.default_rng(0).random((_MOST_PER_CLASS, 2))
-            lesson.anywhere = features_at(lesson.blocks, anywhere)
-        lesson.marked = {label: features_at(lesson.blocks, own) for label, own in where.items()}
-        lesson.painted = 0.0 if labels is None else float(np.mean(np.equal(labels, MATTERS)))
+        if lesson is None or not lesson.shows(frame):
+            lesson = Lesson(frame, progress)
+        lesson.frame, lesson.marks = frame, marks
         self._lessons[key], self._model = lesson, None
 
     def forget(self, key: Hashable) -> None:
-        """Drop an image and its examples."""
+        """Drop a picture and its examples."""
         if self._lessons.pop(key, None):
             self._model = None
 
-    def fit(self, progress: Progress = silent) -> SvmModel:
+    def fit(self, progress: Progress = silent) -> TaughtModel:
         """Return the model of all the examples so far.
 
-        Places anywhere in the images count as not mattering. They count for less once both
-        classes are marked and what matters is painted widely, as many of them then matter.
+        Parameters
+        ----------
+        progress
+            Called as ``progress(done, total, step)``; raise ``Cancelled`` in it to stop.
+
+        Returns
+        -------
+        TaughtModel
+            An ``SvmModel`` whose maps are scores from 0 to 1. Unmarked places count as not
+            mattering, unless they look like the examples.
         """
-        taught = [one for one in self._lessons.values() if any(map(len, one.marked.values()))]
-        if not any(len(lesson.marked[MATTERS]) for lesson in taught):
+        lessons = {key: lesson for key, lesson in self._lessons.items() if lesson.marks}
+        if not any(mark.matters for lesson in lessons.values() for mark in lesson.marks):
             raise SaliencyError("Mark what matters first: add a point, or paint with label 1.")
-        wanted, unwanted = (
-            np.concatenate([lesson.marked[label] for lesson in taught])
-            for label in (MATTERS, DOES_NOT)
+        taught = list(lessons.values())
+        _check_alike(taught)
+        black = tuple(np.min([lesson.black for lesson in taught], axis=0).tolist())
+        white = tuple(np.max([lesson.white for lesson in taught], axis=0).tolist())
+        radius = self._radius(taught, np.subtract(white, black))
+        features = self._recipe(taught, radius)
+        features.load(progress)
+        views, examples = [], []
+        for lesson in taught:
+            span = Viewing(radius).updated(lesson.frame.viewing).span(lesson.frame.frame_shape)
+            views.append(lesson.view(features, span, (black, white), progress))
+            examples += [Example.of(views[-1], mark) for mark in lesson.marks]
+        samples = draw_samples(views, examples)
+        are_objects = np.mean([example.is_object for example in examples if example.matters]) >= 0.5
+        file = TaughtFile(
+            taught="objects" if are_objects else "regions",
+            name=f"{features.name} (taught)",
+            features=features,
+            pixels_per_degree=radius,
+            black=black,
+            white=white,
+            dtype=max(taught, key=lambda lesson: lesson.white.max()).frame.dtype.name,
+            svm=interruptibly(
+                lambda: fit_classifier(samples, features.sources), progress, "Learning"
+            ),
+            trained_on={"images": len(taught), "examples": len(examples)},
         )
-        anywhere = np.concatenate([lesson.anywhere for lesson in taught])
-        painted = max(_RARE, *(lesson.painted for lesson in taught))
-        unmarked = max(_RARE / painted, _LEAST_UNMARKED) if len(unwanted) else 1
-        groups = [
-            Examples(wanted, True, _CLASS_WEIGHT),
-            Examples(unwanted, False, _CLASS_WEIGHT),
-            Examples(anywhere, False, _CLASS_WEIGHT * unmarked),
-        ]
-        file = ModelFile(
-            name=f"{self.features.name} (taught)",
-            features=self.features,
-            svm=fit_svm(groups, self.features, progress),
-            calibration=_CALIBRATION,
-            pixels_per_degree=self.viewing.pixels_per_degree,
-            trained_on={
-                "images": len(taught),
-                "examples": len(wanted) + len(unwanted),
-            },
-        )
-        self._model = SvmModel(file)
-        return self._model
+        model = TaughtModel(file)
+        for lesson in taught:
+            model.checked(lesson.frame)
+        decisions = {view: model.decision(view.blocks) for view in views}
+        if are_objects:
+            model = _calibrated(model, decisions, examples)
+        self._model, self._decisions = model, dict(zip(lessons, decisions.values(), strict=True))
+        return model
 
     def predict(self, key: Hashable) -> Array:
-        """Return the map of a taught image, at the model's resolution, from the kept features."""
-        model, lesson = self._model or self.fit(), self._lessons[key]
-        return model.finish(model.respond_to_features(lesson.blocks, lesson.span))
+        """Return the scores of a taught picture, at the model's resolution, from what is kept."""
+        model = self._model or self.fit()
+        if key not in self._decisions:
+            return model.coarse_map(self._lessons[key].frame)
+        return model.finish(model.calibrated(self._decisions[key]))
+
+    def _radius(self, lessons: Sequence[Lesson], ranges: Array) -> float:
+        """Return the radius in pixels of the things that matter: as given, or from the marks."""
+        unsized = [lesson for lesson in lessons if lesson.frame.viewing.is_default]
+        wanted = [(lesson, mark) for lesson in unsized for mark in lesson.marks if mark.matters]
+        if not wanted:
+            frame = next(lesson.frame for lesson in lessons if lesson not in unsized)
+            return self.viewing.pixels_per_degree or frame.frame_shape[1] / frame.span[1]
+        each = max(1, _SIZE_PROBES // len(wanted))
+        responses = [
+            lesson.blob_responses(place) / np.where(ranges > 0, ranges, 1)
+            for lesson, mark in wanted[:_SIZE_PROBES]
+            for place in mark.probes(each)
+        ]
+        return typical_radius(np.array(responses))
+
+    def _recipe(self, lessons: Sequence[Lesson], radius: float) -> TaughtFeatures:
+        pixels = max(math.prod(lesson.frame.frame_shape) for lesson in lessons)
+        reduced = np.clip(radius * math.sqrt(_WORKING_PIXELS / pixels), *_WORKING_RADII)
+        shared = feature_set("fast").extractors
+        return TaughtFeatures(
+            name=self.features.name,
+            channels=channel_count(lessons[0].frame),
+            radius=min(radius, float(reduced)),
+            extractors=tuple(one for one in self.features.extractors if one not in shared),
+        )
 
 
-def _marked_positions(
-    shape: tuple[int, ...], labels: ArrayLike | None, points: ArrayLike | None
-) -> dict[int, Array]:
-    marked = {MATTERS: np.empty((0, 2)), DOES_NOT: np.empty((0, 2))}
-    if labels is not None:
-        mask = np.asarray(labels)
-        if mask.ndim != 2 or not mask.size or not 0 <= mask.min() <= mask.max() <= DOES_NOT:
-            raise SaliencyError("Labels must be a 2-D mask of 1 (matters), 2 (does not) and 0.")
-        for label in marked:
-            cells = np.flatnonzero(mask == label)
-            if len(cells) > _MOST_PER_CLASS:
-                cells = np.random.default_rng(0).choice(cells, _MOST_PER_CLASS, replace=False)
-            marked[label] = positions(np.column_stack(np.divmod(cells, mask.shape[1])), mask.shape)
-    if points is not None and np.size(points):
-        clicked = np.asarray(points, float)
-        if clicked.ndim != 2 or clicked.shape[1] != 2:
-            raise SaliencyError(f"Points must be (N, 2) rows and columns, not {clicked.shape}.")
-        inside = clicked[on_image(clicked, (shape[0], shape[1]))]
-        marked[MATTERS] = np.concatenate([marked[MATTERS], positions(inside, shape)])
-    return marked
+def _check_alike(lessons: Sequence[Lesson]) -> None:
+    counts = sorted({channel_count(lesson.frame) for lesson in lessons})
+    if len(counts) > 1:
+        raise SaliencyError(
+            f"One marked picture has {counts[-1]} channels and another has {counts[0]}. "
+            "All need the same channels, in the same order."
+        )
+
+
+def _calibrated(
+    model: TaughtModel, decisions: dict[View, Array], examples: Sequence[Example]
+) -> TaughtModel:
+    """Return a model of objects with its boundary between their peaks."""
+    radius = model.features.radius
+    peaks = np.concatenate(
+        [own[local_peaks(own, radius) & (own > -1)] for own in decisions.values()]
+    )
+    highest = np.array([example.highest(decisions) for example in examples])
+    matters = np.array([example.matters for example in examples])
+    boundary, gain = calibrate(peaks, highest[matters], highest[~matters])
+    return model.replace(boundary=boundary, gain=gain)

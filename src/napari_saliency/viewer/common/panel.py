@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from qtpy.QtCore import QEvent, QObject, QSize, Qt
+from qtpy.QtCore import QEvent, QObject, QSize, Qt, QTimer
 from qtpy.QtWidgets import (
     QDockWidget,
     QFormLayout,
@@ -87,7 +87,9 @@ class Panel(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self._sections: list[Section] = []
+        self._changed = QTimer(self)
+        self._changed.setSingleShot(True)
+        self._changed.timeout.connect(self._arrange)
         self._sections = [Section(self) for _ in range(4)]
         self._settings, self._buttons, self._message, self._results = self._sections
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
@@ -104,7 +106,7 @@ class Panel(QWidget):
     def eventFilter(self, watched: QObject | None, event: Any) -> bool:
         """Share out the height again when a section's rows change."""
         if event.type() == QEvent.Type.LayoutRequest:
-            self._arrange()
+            self._changed.start(0)  # By then every layout inside has taken the change in.
         return False
 
     def _needed_width(self) -> int:

@@ -75,7 +75,9 @@ def show_result(
         layer = Layer.create(data, arguments, kind)
         # Recorded before it is added, so that layer menus already know it for a result.
         _ORIGINS[layer] = _Origin(_identify(source), role, name)
-        viewer.layers.insert(_place_for(layer, viewer), layer)
+        place = _place_for(layer, viewer)
+        viewer.add_layer(layer)
+        viewer.layers.move(len(viewer.layers) - 1, place)
         _ORIGINS[layer].name = layer.name
         return layer
     layer.data = data

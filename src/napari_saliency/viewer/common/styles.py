@@ -6,7 +6,7 @@ import numpy as np
 from napari.layers import Image
 from napari.utils import Colormap
 
-from napari_saliency.core.types import Array
+from napari_saliency.core.types import Array, Shape
 from napari_saliency.design.overlay import HEATMAP_COLORS
 from napari_saliency.models.base import Model
 from napari_saliency.viewer.common.legend import show_colour_bar
@@ -30,6 +30,12 @@ SIGNED = Colormap(
 OVERLAY = {"blending": "translucent_no_depth"}
 """Lets a result be seen over its source, though the two lie at one depth."""
 
+_OUTLINED_PIXELS = 2048**2
+"""napari traces outlines at every redraw, which for a larger layer would hold the window."""
+
+_PIXELS_ON_SCREEN = 700
+"""About how wide the canvas is. A thinner outline than one of its pixels would break up."""
+
 
 def show_heatmap(source: Source, role: str, data: Any, model: Model, label: str = "") -> Image:
     """Add or update a model's map over its source, on the model's own colour scale.
@@ -52,6 +58,11 @@ def show_heatmap(source: Source, role: str, data: Any, model: Model, label: str 
     )
     show_colour_bar(layer)
     return layer
+
+
+def outline_width(shape: Shape) -> int:
+    """Return the ``contour`` of a Labels layer of this size, or 0 if it must be drawn filled."""
+    return 0 if shape[0] * shape[1] > _OUTLINED_PIXELS else 1 + max(shape) // _PIXELS_ON_SCREEN
 
 
 def centred_limits(values: Array, least: float = 1e-6) -> tuple[float, float]:

@@ -27,13 +27,13 @@ Pixels per degree: for experiments, slides and mosaics."""
 class ViewingChoice(Container):
     """A menu of viewings in users' terms, over the numbers that the chosen one needs."""
 
-    def __init__(self) -> None:
-        self.menu = ComboBox(choices=_CHOICES, tooltip=_TOOLTIP)
+    def __init__(self, tooltip: str = _TOOLTIP) -> None:
+        self.menu = ComboBox(choices=_CHOICES, tooltip=tooltip)
         self.diagonal = Quantity(24.0, " inch diagonal", min=1, max=1000)
         self.distance = Quantity(60, " cm away", min=1, max=10_000)
         self.per_degree = Quantity(35.0, " px/degree", min=0.1, max=100_000)
         parts = [self.menu, self.diagonal, self.distance, self.per_degree]
-        super().__init__(widgets=parts, labels=False, label="Viewing", tooltip=_TOOLTIP)
+        super().__init__(widgets=parts, labels=False, label="Viewing", tooltip=tooltip)
         self.margins = (0, 0, 0, 0)
         self.menu.changed.connect(self._show_numbers)
         self._show_numbers()

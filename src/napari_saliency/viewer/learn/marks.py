@@ -1,6 +1,7 @@
-"""Examples in a Points or Labels layer, as places in the frames of an image."""
+"""Examples in a Points or Labels layer, as marks on the frames of an image."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,14 +10,20 @@ from napari.layers import Labels, Layer, Points
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.limits import MAX_PIXELS, check_limit
 from napari_saliency.core.types import Array
-from napari_saliency.models.teach import DOES_NOT, MATTERS
+from napari_saliency.models.sampling import positions
+from napari_saliency.models.taught.marks import DOES_NOT, MATTERS, Mark, find_strokes
 from napari_saliency.viewer.common.placement import placement
 from napari_saliency.viewer.common.results import find_result, show_result
 from napari_saliency.viewer.common.source import Source
+from napari_saliency.viewer.common.styles import OVERLAY, outline_width
 
 _COLOURS = {MATTERS: "#30e060", DOES_NOT: "#30b0ff", None: "transparent"}
-_MOST_PER_LABEL = 20_000
+_CLICK_ROLES = {MATTERS: "marks clicked", DOES_NOT: "marks clicked against"}
+
 _BRUSH_SHARE = 0.025
+"""The width of the brush and of a click's ring, as a share of the picture's longer side."""
+
+_MOST_PER_STROKE = 5000
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,40 +31,50 @@ class Marks:
     """The examples on one image layer."""
 
     source: Source
-    places: Array
-    """``(N, axes)`` integers: each one's frame, then its row and column at ``source.shape``."""
-    labels: Array
+    frames: dict[tuple[int, ...], list[Mark]]
+    """The marks of each frame that has any, by its place in the stack."""
 
     @classmethod
-    def read(cls, source: Source, layers: Sequence[Layer]) -> "Marks":
+    def read(
+        cls, source: Source, layers: Sequence[Layer], negatives: Collection[Layer] = ()
+    ) -> "Marks":
         """Collect what ``layers`` mark on the image, wherever their own transforms put them.
 
-        Marks that lack an axis of the image lie on the frame in view.
+        The points of those among ``negatives`` do not matter. Marks that lack an axis of the
+        image lie on the frame in view.
         """
-        image, axes = source.layer, source.stack.picture_axes
-        places, labels = [np.empty((0, image.ndim))], [np.empty(0, int)]
+        image, stack = source.layer, source.stack
+        others = [axis for axis in range(image.ndim) if axis not in stack.picture_axes]
+        against = [*negatives, find_result(source.viewer, image, _CLICK_ROLES[DOES_NOT])]
+        frames: dict[tuple[int, ...], list[Mark]] = {}
         for layer in layers:
-            coordinates, own_labels = _marked(layer)
-            own = source.locate(layer, coordinates)
+            found = list(_marked(layer, source, layer not in against))
+            if not found:
+                continue
+            located = source.locate(layer, np.concatenate([own for _, own in found]))
             lacking = max(image.ndim - layer.ndim, 0)
-            own[:, :lacking] = source.position[:lacking]
-            places.append(own)
-            labels.append(own_labels)
-        order = [*(axis for axis in range(image.ndim) if axis not in axes), *axes[:2]]
-        sizes = (*source.stack.index_shape, *source.shape)
-        zoom = np.divide(sizes, (*source.stack.index_shape, *source.stack.frame_shape))
-        cells = np.floor((np.concatenate(places)[:, order] + 0.5) * zoom).astype(int)
-        inside = ((cells >= 0) & (cells < sizes)).all(axis=1)
-        return cls(source, cells[inside], np.concatenate(labels)[inside])
+            located[:, :lacking] = source.position[:lacking]
+            ends = np.cumsum([len(own) for _, own in found])[:-1]
+            for (matters, _), own in zip(found, np.split(located, ends), strict=True):
+                index = np.rint(own[0, others]).astype(int)
+                places = positions(own[:, stack.picture_axes[:2]], stack.frame_shape)
+                places = places[((places >= 0) & (places < 1)).all(axis=1)]
+                if len(places) and ((index >= 0) & (index < stack.index_shape)).all():
+                    frames.setdefault(tuple(index.tolist()), []).append(Mark(matters, places))
+        return cls(source, frames)
 
-    def masks(self) -> dict[tuple[int, ...], Array]:
-        """Return the labels of each marked frame, as a mask."""
-        masks = {}
-        for index in np.unique(self.places[:, :-2], axis=0):
-            own = (self.places[:, :-2] == index).all(axis=1)
-            mask = masks[tuple(index.tolist())] = np.zeros(self.source.shape, np.uint8)
-            mask[tuple(self.places[own, -2:].T)] = self.labels[own]
-        return masks
+    @property
+    def has_wanted(self) -> bool:
+        """Whether anything is marked as mattering."""
+        return any(mark.matters for marks in self.frames.values() for mark in marks)
+
+    @property
+    def state(self) -> object:
+        """What is equal for equal marks."""
+        frames = self.frames.items()
+        return [
+            (index, mark.matters, mark.places.tobytes()) for index, own in frames for mark in own
+        ]
 
 
 def painted_marks(source: Source) -> Labels:
@@ -75,43 +92,51 @@ def painted_marks(source: Source) -> Labels:
     shape[plane], offset[plane] = source.orientation.turn(source.shape), 0
     step[plane] = full[plane] / shape[plane]
     if (layer := find_result(source.viewer, image, role)) is None:
-        where = placement(image, step, offset=offset)
-        data = np.zeros(shape, np.uint8)
+        where = placement(image, step, skip=int(source.stack.channel_axis == 0), offset=offset)
+        data = np.zeros(shape[-len(where["scale"]) :], np.uint8)
         layer = show_result(
             source.viewer, image, role, "labels", data, name=name, colormap=_COLOURS, **where
         )
         layer.brush_size = max(1, round(max(source.shape) * _BRUSH_SHARE))
+        if width := outline_width(source.shape):
+            layer.contour, layer.opacity = width, 1
     return layer
 
 
-def clicked_marks(source: Source) -> Points:
-    """Return the Points layer for clicking on the image, adding it if need be."""
-    if (layer := find_result(source.viewer, source.layer, "marks clicked")) is None:
+def clicked_marks(source: Source, label: int) -> Points:
+    """Return the Points layer for clicks of one kind on the image, adding it if need be."""
+    if (layer := find_result(source.viewer, source.layer, _CLICK_ROLES[label])) is None:
         style = {
-            "face_color": _COLOURS[MATTERS],
-            "size": max(source.stack.frame_shape) * _BRUSH_SHARE * 0.6,
+            "face_color": "transparent",
+            "border_color": _COLOURS[label],
+            "border_width": 0.12,
+            "size": max(source.stack.frame_shape) * _BRUSH_SHARE * 1.5,
+            **OVERLAY,
         }
         nothing = source.coordinates(np.empty((0, 2)))
-        name = f"{source.name}: clicked"
-        layer = source.show("marks clicked", "points", nothing, name=name, style=style)
+        name = f"{source.name}: clicked{' (does not matter)' * (label == DOES_NOT)}"
+        layer = source.show(_CLICK_ROLES[label], "points", nothing, name=name, style=style)
     return layer
 
 
-def _marked(layer: Layer) -> tuple[Array, Array]:
-    """Return the data coordinates of a layer's examples, and their labels."""
+def _marked(layer: Layer, source: Source, points_matter: bool) -> Iterator[tuple[bool, Array]]:
+    """Yield whether each click or stroke of a layer matters, and its data coordinates."""
     if isinstance(layer, Points):
-        return layer.data, np.full(len(layer.data), MATTERS)
+        yield from ((points_matter, point[None]) for point in layer.data)
+        return
     if not isinstance(layer, Labels):
         raise SaliencyError(f"{layer.name} is no Points or Labels layer, so it holds no examples.")
-    check_limit(layer.name, int(np.prod(layer.data.shape)), MAX_PIXELS, "pixels")
+    check_limit(layer.name, math.prod(layer.data.shape), MAX_PIXELS, "pixels")
     mask = np.asarray(layer.data[0] if layer.multiscale else layer.data)
     if mask.min() < 0 or mask.max() > DOES_NOT:
         raise SaliencyError(f"{layer.name} must hold only label 1 (matters) and 2 (does not).")
-    cells = []
-    for label in (MATTERS, DOES_NOT):
-        own = np.flatnonzero(mask == label)
-        if len(own) > _MOST_PER_LABEL:
-            own = np.random.default_rng(0).choice(own, _MOST_PER_LABEL, replace=False)
-        cells.append(own)
-    where = np.unravel_index(np.concatenate(cells), mask.shape)
-    return np.column_stack(where), mask[where]
+    plane = sorted(axis + layer.ndim - source.layer.ndim for axis in source.stack.picture_axes[:2])
+    plane = plane if plane[0] >= 0 else [layer.ndim - 2, layer.ndim - 1]
+    others = [axis for axis in range(layer.ndim) if axis not in plane]
+    frames = np.moveaxis(mask, plane, (-2, -1))
+    for index in np.argwhere(frames.any(axis=(-2, -1))):
+        for label, pixels in find_strokes(frames[tuple(index)]):
+            pixels = pixels[:: -(-len(pixels) // _MOST_PER_STROKE)]
+            coordinates = np.empty((len(pixels), layer.ndim))
+            coordinates[:, others], coordinates[:, plane] = index, pixels
+            yield label == MATTERS, coordinates

@@ -15,6 +15,7 @@ from napari_saliency.viewer.saliency.saliency_layers import SaliencyLayers, comp
 
 _MEANINGS = {
     "× chance": "Values are relative to chance: at 3, people look three times as often.",
+    "score": "Scores run from 0 to 1. Above 0.5, a place is like what the model was taught.",
     "× mean": "Values are relative to the image's mean. This baseline is not calibrated to gaze.",
 }
 _UNMATCHED = "Values are the share of local structure that matches nothing else, from 0 to 1."

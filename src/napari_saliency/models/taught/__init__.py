@@ -1,0 +1,1 @@
+"""Models that are taught by clicks and strokes, in place of fixations."""

@@ -1,0 +1,78 @@
+"""From scores to separate objects, and from an object's core to its outline in the picture."""
+
+import numpy as np
+from scipy import ndimage, special
+
+from napari_saliency.core.types import Array
+
+REACH_RADII = 1.5
+"""How far an outline may lie from its core."""
+
+_NECK = 0.7
+"""Two peaks are two objects if the log odds dip this far between them: the odds halve."""
+
+_BUSY = 0.35
+"""Surroundings that typically vary by this share of an object's contrast hide its outline."""
+
+_LEAST_SCORE = 1e-6
+_EIGHT_NEIGHBOURS = np.ones((3, 3), bool)
+
+
+def outline(pixels: Array, core: Array, radius: float, allowed: Array | bool = True) -> Array:
+    """Return the mask of the object that holds ``core``, out to half its contrast.
+
+    Parameters
+    ----------
+    pixels
+        ``(rows, columns, channels)`` around the object, the channels in comparable units.
+    core
+        A mask of pixels that belong to it. It is returned as it is where the object has no
+        contrast, as when only its texture differs from its surroundings.
+    radius
+        Of such objects, in pixels.
+    allowed
+        A mask of the pixels that are no other object's.
+    """
+    distance = ndimage.distance_transform_edt(~core) / radius
+    far = distance > min(REACH_RADII / 2, distance.max() / 2)
+    if not far.any():
+        return core
+    smooth = ndimage.gaussian_filter(pixels, radius / 8, axes=(0, 1), truncate=2)
+    surround = np.median(smooth[far], axis=0)
+    contrast = np.median(smooth[core], axis=0) - surround
+    level = (smooth - surround) @ (contrast / max(contrast @ contrast, np.finfo(np.float32).tiny))
+    if np.median(np.abs(level[far])) > _BUSY or not level.any():
+        return core
+    parts, _ = ndimage.label((level > 0.5) & (distance <= REACH_RADII) & allowed)
+    touched = np.zeros(parts.max() + 1, bool)
+    touched[parts[core]] = True
+    touched[0] = False
+    return ndimage.binary_fill_holes(touched[parts]) & allowed if touched.any() else core
+
+
+def find_cores(scores: Array, threshold: float, radius: float, split: bool) -> Array:
+    """Label the parts of a map that score above ``threshold``; ``split`` those with a neck."""
+    cores, count = ndimage.label(scores > threshold, _EIGHT_NEIGHBOURS)
+    if not (split and count):
+        return cores
+    from skimage.morphology import h_maxima
+    from skimage.segmentation import watershed
+
+    peak_counts = np.bincount(cores[local_peaks(scores, radius)], minlength=count + 1)
+    for number, box in enumerate(ndimage.find_objects(cores), 1):
+        if peak_counts[number] > 1:
+            own = cores[box] == number
+            odds = special.logit(np.clip(scores[box], _LEAST_SCORE, 1 - _LEAST_SCORE))
+            odds = np.pad(np.where(own, odds, np.nan), 1, constant_values=np.nan)
+            odds[np.isnan(odds)] = np.nanmin(odds) - 2 * _NECK
+            seeds, found = ndimage.label(h_maxima(odds, _NECK), _EIGHT_NEIGHBOURS)
+            if found > 1:
+                parts = watershed(-odds, seeds, 2, mask=np.pad(own, 1))[1:-1, 1:-1]
+                cores[box][parts > 1] = parts[parts > 1] + count - 1
+                count += found - 1
+    return cores
+
+
+def local_peaks(values: Array, radius: float) -> Array:
+    """Mark the pixels that are the highest within about a radius."""
+    return values == ndimage.maximum_filter(values, 2 * max(1, round(0.75 * radius)) + 1)

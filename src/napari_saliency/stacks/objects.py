@@ -1,0 +1,213 @@
+"""The objects that a taught model finds in an image: labels, a count and a table."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import ndimage
+
+from napari_saliency.core.errors import SaliencyError
+from napari_saliency.core.limits import MAX_PIXELS, check_limit
+from napari_saliency.core.progress import Progress, silent
+from napari_saliency.core.types import Array, Shape
+from napari_saliency.io.axes import ChannelAxis
+from napari_saliency.io.open import open_image
+from napari_saliency.io.stack import Stack
+from napari_saliency.models.registry import ModelLike, load_model
+from napari_saliency.models.taught.model import TaughtModel, channel_count
+from napari_saliency.models.taught.outline import REACH_RADII, find_cores, outline
+from napari_saliency.stacks.apply import frames_with_progress
+from napari_saliency.vision.geometry import ViewingLike
+from napari_saliency.vision.levels import adapt
+from napari_saliency.vision.windows import Window, enlarge
+
+
+@dataclass(frozen=True, eq=False)
+class Objects:
+    """What :func:`find_objects` found.
+
+    Attributes
+    ----------
+    labels
+        The image's shape without its channels: 0 for the background, and each object's number.
+    table
+        A row for each object: ``label``; for a stack, its ``frame`` (``frame_0``, ``frame_1``
+        and so on along several axes); the centroid's ``x`` and ``y`` and the ``area``, in
+        pixels; the mean ``intensity`` in the image's own units (``intensity_1``,
+        ``intensity_2`` and so on for several channels); and its highest ``score``.
+    """
+
+    labels: Array
+    table: pd.DataFrame
+
+    @property
+    def count(self) -> int:
+        """How many objects there are."""
+        return len(self.table)
+
+
+def find_objects(
+    image: Any,
+    model: ModelLike,
+    *,
+    threshold: float = 0.5,
+    channel_axis: ChannelAxis = "auto",
+    viewing: ViewingLike = None,
+    pixels_per_degree: float | None = None,
+    progress: Progress = silent,
+) -> Objects:
+    """Find, count and measure the things that a model was taught.
+
+    Parameters
+    ----------
+    image
+        Anything that :func:`open_image` takes, with the channels and units of the lessons.
+        Each frame of a stack is searched by itself.
+    model
+        A model from :class:`Teacher` or the Teach widget, or its file.
+    threshold
+        The score, between 0 and 1, that an object must pass somewhere.
+    channel_axis
+        The axis of the channels, where neither the shape nor the file says.
+    viewing, pixels_per_degree
+        For an image at another magnification than the lessons: give the radius in pixels that
+        the things have here as the pixels per degree.
+    progress
+        Called as ``progress(done, total, step)``; raise ``Cancelled`` in it to stop.
+
+    Returns
+    -------
+    Objects
+        Their ``labels``, ``count`` and ``table``.
+
+    Notes
+    -----
+    A model that was taught by clicks splits objects that touch, and outlines each where the
+    picture falls to half its contrast. Areas and intensities then hardly depend on the
+    threshold. Painted regions end where the score passes the threshold.
+
+    Examples
+    --------
+    >>> from napari_saliency import Teacher
+    >>> image = np.zeros((128, 128))
+    >>> image[20:36, 20:36] = image[90:106, 80:96] = 3000
+    >>> teacher = Teacher()
+    >>> teacher.set_examples("squares", image, points=[(28, 28)])
+    >>> find_objects(image, teacher.fit()).table[["x", "y", "intensity"]].to_numpy().tolist()
+    [[27.5, 27.5, 3000.0], [87.5, 97.5, 3000.0]]
+    """
+    taught = load_taught(model, threshold)
+    stack = taught.arranged(
+        open_image(image, channel_axis, viewing=viewing, pixels_per_degree=pixels_per_degree)
+    )
+    check_limit("The label image", math.prod(stack.shape), MAX_PIXELS, "pixels")
+    labels = np.zeros(stack.shape, np.int32)
+    frames = np.moveaxis(labels, stack.plane, (-2, -1))
+    table = objects_of_stack(stack, taught, threshold, frames, progress)
+    return Objects(labels, table)
+
+
+def load_taught(model: ModelLike, threshold: float = 0.5) -> TaughtModel:
+    """Return a model that finds objects, or say why it or the threshold will not do."""
+    if not 0 < threshold < 1:
+        raise SaliencyError(f"The threshold must lie between 0 and 1, not {threshold}.")
+    loaded = load_model(model)
+    if not isinstance(loaded, TaughtModel):
+        raise SaliencyError(
+            f"The map of {loaded.name} is relative to each image, so no threshold on it counts "
+            "objects. Teach a model in the Teach widget or with Teacher; one that was saved in "
+            "format version 1 must be taught again."
+        )
+    return loaded
+
+
+def objects_of_stack(
+    stack: Stack, model: TaughtModel, threshold: float, labels: Array | None, progress: Progress
+) -> pd.DataFrame:
+    """Return the table of every frame, and draw into ``(*frames, rows, columns)`` labels."""
+    tables, count = [], 0
+    frames = frames_with_progress(stack, progress)
+    for index, (frame, report) in zip(np.ndindex(stack.index_shape), frames, strict=True):
+        scores = model.coarse_map(frame, progress=report)
+        drawn = None if labels is None else labels[index]
+        table = objects_of_frame(frame, scores, model, threshold, drawn, count + 1, report)
+        tables.append(frame_columns(table, index))
+        count += len(table)
+    return pd.concat(tables, ignore_index=True)
+
+
+def frame_columns(table: pd.DataFrame, index: tuple[int, ...]) -> pd.DataFrame:
+    """Add to a frame's table, after its labels, the frame's place in its stack."""
+    for axis, place in enumerate(index):
+        table.insert(1 + axis, "frame" if len(index) == 1 else f"frame_{axis}", place)
+    return table
+
+
+def objects_of_frame(
+    frame: Stack,
+    scores: Array,
+    model: TaughtModel,
+    threshold: float,
+    labels: Array | None = None,
+    first: int = 1,
+    progress: Progress = silent,
+) -> pd.DataFrame:
+    """Return the table of one picture, given its ``scores`` at the model's resolution.
+
+    The objects are numbered from ``first``, and drawn into ``labels``. They are measured at the
+    size of that array, or else at the picture's own.
+    """
+    frame = model.checked(frame)
+    shape: Shape = frame.frame_shape if labels is None else (labels.shape[0], labels.shape[1])
+    are_outlined = model.file.taught == "objects"
+    cores = find_cores(scores, threshold, model.features.radius, split=are_outlined)
+    zoom, to_frame = np.divide(shape, scores.shape), np.divide(frame.frame_shape, shape)
+    reach = math.ceil(REACH_RADII * model.features.radius) + 1 if are_outlined else 1
+    boxes, rows = ndimage.find_objects(cores), []
+    for number, box in enumerate(boxes, 1):
+        progress(number - 1, len(boxes), "Outlining objects")
+        near, window = _surroundings(box, reach, scores.shape, shape)
+        nearest = ndimage.distance_transform_edt(cores[near] == 0, None, False, True)
+        allowed = _at_centres(cores[near][tuple(nearest)] == number, near, window, zoom)
+        mask = (enlarge(scores, shape, window) > threshold) & allowed
+        if not mask.any():  # A peak that only just passes lies between the finer pixels.
+            mask = _at_centres(cores[near] == number, near, window, zoom)
+        if not mask.any():
+            continue
+        pixels = frame.channels(shape, window)[..., : model.channels]
+        if are_outlined:
+            radius = model.features.radius * math.sqrt(zoom.prod())
+            mask = outline(adapt(pixels, model.intensity_range), mask, radius, allowed)
+        centroid = np.argwhere(mask).mean(axis=0) + [part.start for part in window]
+        y, x = (centroid + 0.5) * to_frame - 0.5
+        intensities = np.ma.masked_invalid(pixels[mask]).mean(axis=0, dtype=float).filled(np.nan)
+        best = scores[box][cores[box] == number].max()
+        if labels is not None:
+            labels[window][mask] = first + len(rows)
+        rows.append((x, y, mask.sum() * to_frame.prod(), *intensities, best))
+    count = min(channel_count(frame), model.channels)
+    names = ["intensity"] if count == 1 else [f"intensity_{n + 1}" for n in range(count)]
+    table = pd.DataFrame(rows, columns=["x", "y", "area", *names, "score"], dtype=float)
+    table.insert(0, "label", np.arange(first, first + len(rows)))
+    return table
+
+
+def _surroundings(box: Any, reach: int, coarse: Any, shape: Shape) -> tuple[Window, Window]:
+    """Return a box of the scores widened by ``reach``, and the same window at ``shape``."""
+    near, window = [], []
+    for part, size, fine in zip(box, coarse, shape, strict=True):
+        start, stop = max(part.start - reach, 0), min(part.stop + reach, size)
+        near.append(slice(start, stop))
+        window.append(slice(start * fine // size, -(-stop * fine // size)))
+    return (near[0], near[1]), (window[0], window[1])
+
+
+def _at_centres(values: Array, near: Window, window: Window, zoom: Array) -> Array:
+    """Return the ``values`` of a window of the scores at each pixel of the finer window."""
+    cells = [
+        np.clip((np.arange(fine.start, fine.stop) + 0.5) // own - part.start, 0, size - 1)
+        for part, fine, own, size in zip(near, window, zoom, values.shape, strict=True)
+    ]
+    return values[np.ix_(*(one.astype(np.intp) for one in cells))]
