@@ -1,3 +1,5 @@
+from .batch.objects import FileObjects as FileObjects
+from .batch.objects import find_objects_in_files as find_objects_in_files
 from .batch.predict import predict_files as predict_files
 from .cliques.find import find_cliques as find_cliques
 from .cliques.find import find_cliques_in_stack as find_cliques_in_stack
@@ -29,6 +31,7 @@ from .models.base import Model as Model
 from .models.registry import list_models as list_models
 from .models.registry import load_model as load_model
 from .models.svm import SvmModel as SvmModel
+from .models.taught.model import TaughtModel as TaughtModel
 from .models.teach import Teacher as Teacher
 from .regions.files import save_regions as save_regions
 from .regions.measure import compare_regions as compare_regions
@@ -40,6 +43,8 @@ from .scanpaths.predict import next_fixation_map as next_fixation_map
 from .scanpaths.predict import predict_scanpaths as predict_scanpaths
 from .scanpaths.training import train_scanpaths as train_scanpaths
 from .stacks.channels import opponent_channels as opponent_channels
+from .stacks.objects import Objects as Objects
+from .stacks.objects import find_objects as find_objects
 from .stacks.saliency import saliency_map as saliency_map
 from .stacks.save import save_saliency_map as save_saliency_map
 from .stimuli.display import search_display as search_display

@@ -11,6 +11,7 @@ COMMANDS = {
     "demo": "open napari with a photograph under its saliency map",
     "predict": "write the saliency maps of images or folders",
     "popout": "rank the defects, rare cells or odd items of images or folders",
+    "objects": "count and measure what a taught model finds, into one CSV",
     "train": "train a model on images and fixations",
     "evaluate": "score models against fixations",
     "report": "write an HTML page of overlays, hotspots and regions",

@@ -16,22 +16,30 @@ from napari_saliency.io.axes import ChannelAxis
 from napari_saliency.io.open import open_image, open_picture
 from napari_saliency.io.stack import Stack
 from napari_saliency.models.features.sets import FeatureSet, feature_set
-from napari_saliency.models.taught.examples import Example, draw_samples
+from napari_saliency.models.taught.examples import (
+    Example,
+    calibrate_objects,
+    calibrate_regions,
+    draw_samples,
+)
 from napari_saliency.models.taught.file import TaughtFile
 from napari_saliency.models.taught.filters import MAX_CHANNELS, TaughtFeatures
-from napari_saliency.models.taught.fit import calibrate, fit_classifier
-from napari_saliency.models.taught.lesson import Lesson, View
+from napari_saliency.models.taught.fit import fit_classifier
+from napari_saliency.models.taught.lesson import Lesson
 from napari_saliency.models.taught.marks import Mark, read_marks
 from napari_saliency.models.taught.model import TaughtModel, channel_count
-from napari_saliency.models.taught.outline import local_peaks
 from napari_saliency.models.taught.size import typical_radius
-from napari_saliency.vision.geometry import Viewing, ViewingLike
+from napari_saliency.vision.geometry import Span, Viewing, ViewingLike
 
 _WORKING_PIXELS = 512**2
 """A larger picture is reduced to about this, as far as the radius allows, to redraw quickly."""
 
 _WORKING_RADII = 3.0, 6.0
 """Pixels. Less loses a thing's shape, and more adds only time."""
+
+_GRAINS, _REGION_SHARE = 2, 1 / 40
+"""A painted region is judged over this many of its grains, but over no more than this share of
+the picture's side, so that its edge stays sharp."""
 
 _SIZE_PROBES = 24
 """The most places at which the size of the marked things is measured."""
@@ -155,16 +163,14 @@ class Teacher:
         _check_alike(taught)
         black = tuple(np.min([lesson.black for lesson in taught], axis=0).tolist())
         white = tuple(np.max([lesson.white for lesson in taught], axis=0).tolist())
-        radius = self._radius(taught, np.subtract(white, black))
+        radius, are_objects = self._size(taught, np.subtract(white, black))
         features = self._recipe(taught, radius)
         features.load(progress)
         views, examples = [], []
         for lesson in taught:
-            span = Viewing(radius).updated(lesson.frame.viewing).span(lesson.frame.frame_shape)
-            views.append(lesson.view(features, span, (black, white), progress))
+            views.append(lesson.view(features, _span(lesson, radius), (black, white), progress))
             examples += [Example.of(views[-1], mark) for mark in lesson.marks]
         samples = draw_samples(views, examples)
-        are_objects = np.mean([example.is_object for example in examples if example.matters]) >= 0.5
         file = TaughtFile(
             taught="objects" if are_objects else "regions",
             name=f"{features.name} (taught)",
@@ -183,7 +189,10 @@ class Teacher:
             model.checked(lesson.frame)
         decisions = {view: model.decision(view.blocks) for view in views}
         if are_objects:
-            model = _calibrated(model, decisions, examples)
+            boundary, gain = calibrate_objects(decisions, examples, features.radius)
+        else:
+            boundary, gain = calibrate_regions(decisions, examples)
+        model = model.replace(boundary=boundary, gain=gain)
         self._model, self._decisions = model, dict(zip(lessons, decisions.values(), strict=True))
         return model
 
@@ -194,20 +203,25 @@ class Teacher:
             return model.coarse_map(self._lessons[key].frame)
         return model.finish(model.calibrated(self._decisions[key]))
 
-    def _radius(self, lessons: Sequence[Lesson], ranges: Array) -> float:
-        """Return the radius in pixels of the things that matter: as given, or from the marks."""
+    def _size(self, lessons: Sequence[Lesson], ranges: Array) -> tuple[float, bool]:
+        """Return the radius in pixels, as given or from the marks, and whether of objects."""
         unsized = [lesson for lesson in lessons if lesson.frame.viewing.is_default]
         wanted = [(lesson, mark) for lesson in unsized for mark in lesson.marks if mark.matters]
         if not wanted:
             frame = next(lesson.frame for lesson in lessons if lesson not in unsized)
-            return self.viewing.pixels_per_degree or frame.frame_shape[1] / frame.span[1]
+            radius = self.viewing.pixels_per_degree or frame.frame_shape[1] / frame.span[1]
+            return radius, _are_objects(lessons, radius)
         each = max(1, _SIZE_PROBES // len(wanted))
         responses = [
             lesson.blob_responses(place) / np.where(ranges > 0, ranges, 1)
             for lesson, mark in wanted[:_SIZE_PROBES]
             for place in mark.probes(each)
         ]
-        return typical_radius(np.array(responses))
+        radius = typical_radius(np.array(responses))
+        if _are_objects(lessons, radius):
+            return radius, True
+        side = max(max(lesson.frame.frame_shape) for lesson in unsized)
+        return min(_GRAINS * radius, max(_REGION_SHARE * side, _WORKING_RADII[1])), False
 
     def _recipe(self, lessons: Sequence[Lesson], radius: float) -> TaughtFeatures:
         pixels = max(math.prod(lesson.frame.frame_shape) for lesson in lessons)
@@ -230,15 +244,12 @@ def _check_alike(lessons: Sequence[Lesson]) -> None:
         )
 
 
-def _calibrated(
-    model: TaughtModel, decisions: dict[View, Array], examples: Sequence[Example]
-) -> TaughtModel:
-    """Return a model of objects with its boundary between their peaks."""
-    radius = model.features.radius
-    peaks = np.concatenate(
-        [own[local_peaks(own, radius) & (own > -1)] for own in decisions.values()]
-    )
-    highest = np.array([example.highest(decisions) for example in examples])
-    matters = np.array([example.matters for example in examples])
-    boundary, gain = calibrate(peaks, highest[matters], highest[~matters])
-    return model.replace(boundary=boundary, gain=gain)
+def _span(lesson: Lesson, radius: float) -> Span:
+    """Return a picture's sides in radii. It has a radius of its own if it was given a viewing."""
+    return Viewing(radius).updated(lesson.frame.viewing).span(lesson.frame.frame_shape)
+
+
+def _are_objects(lessons: Sequence[Lesson], radius: float) -> bool:
+    """Say whether most of what matters is marked by clicks and dabs, rather than by strokes."""
+    wanted = [(lesson, mark) for lesson in lessons for mark in lesson.marks if mark.matters]
+    return 2 * sum(mark.is_on_one_object(_span(own, radius)) for own, mark in wanted) >= len(wanted)

@@ -17,7 +17,7 @@ from napari_saliency.io.open import open_image
 from napari_saliency.io.stack import Stack
 from napari_saliency.models.registry import ModelLike, load_model
 from napari_saliency.models.taught.model import TaughtModel, channel_count
-from napari_saliency.models.taught.outline import REACH_RADII, find_cores, outline
+from napari_saliency.models.taught.outline import REACH_RADII, declump, find_cores, outline
 from napari_saliency.stacks.apply import frames_with_progress
 from napari_saliency.vision.geometry import ViewingLike
 from napari_saliency.vision.levels import adapt
@@ -171,22 +171,25 @@ def objects_of_frame(
         near, window = _surroundings(box, reach, scores.shape, shape)
         nearest = ndimage.distance_transform_edt(cores[near] == 0, None, False, True)
         allowed = _at_centres(cores[near][tuple(nearest)] == number, near, window, zoom)
-        mask = (enlarge(scores, shape, window) > threshold) & allowed
-        if not mask.any():  # A peak that only just passes lies between the finer pixels.
-            mask = _at_centres(cores[near] == number, near, window, zoom)
-        if not mask.any():
+        own = enlarge(scores, shape, window)
+        if not (own[allowed] > threshold).any():  # A peak may lie between the finer pixels.
+            own = _at_centres(scores[near], near, window, zoom)
+        if not (mask := (own > threshold) & allowed).any():
             continue
         pixels = frame.channels(shape, window)[..., : model.channels]
+        pieces = [mask]
         if are_outlined:
             radius = model.features.radius * math.sqrt(zoom.prod())
-            mask = outline(adapt(pixels, model.intensity_range), mask, radius, allowed)
-        centroid = np.argwhere(mask).mean(axis=0) + [part.start for part in window]
-        y, x = (centroid + 0.5) * to_frame - 0.5
-        intensities = np.ma.masked_invalid(pixels[mask]).mean(axis=0, dtype=float).filled(np.nan)
-        best = scores[box][cores[box] == number].max()
-        if labels is not None:
-            labels[window][mask] = first + len(rows)
-        rows.append((x, y, mask.sum() * to_frame.prod(), *intensities, best))
+            whole = outline(adapt(pixels, model.intensity_range), mask, radius, allowed)
+            pieces = [one & allowed for one in declump(whole, radius) if (one & mask).any()]
+        for piece in pieces:
+            centroid = np.argwhere(piece).mean(axis=0) + [part.start for part in window]
+            y, x = (centroid + 0.5) * to_frame - 0.5
+            known = np.ma.masked_invalid(pixels[piece])
+            intensities = known.mean(axis=0, dtype=float).filled(np.nan)
+            if labels is not None:
+                labels[window][piece] = first + len(rows)
+            rows.append((x, y, piece.sum() * to_frame.prod(), *intensities, own[piece].max()))
     count = min(channel_count(frame), model.channels)
     names = ["intensity"] if count == 1 else [f"intensity_{n + 1}" for n in range(count)]
     table = pd.DataFrame(rows, columns=["x", "y", "area", *names, "score"], dtype=float)

@@ -1,12 +1,15 @@
 import dask.array as da
 import numpy as np
+import pandas as pd
 import pytest
+from skimage import draw
 
 import napari_saliency as ns
-from napari_saliency.models.features.sets import FeatureSet
-from napari_saliency.viewer import teach
+from napari_saliency.models.taught.filters import TaughtFeatures
+from napari_saliency.viewer import add_objects, teach
 from napari_saliency.viewer.common import model_chooser
 from napari_saliency.viewer.common.source import Source
+from napari_saliency.viewer.learn import objects_panel, teach_widget
 from napari_saliency.viewer.learn.marks import Marks, painted_marks
 
 REDS, BLUES = [(40, 40), (150, 210), (200, 60)], [(50, 190), (120, 110)]
@@ -15,15 +18,27 @@ REDS, BLUES = [(40, 40), (150, 210), (200, 60)], [(50, 190), (120, 110)]
 @pytest.fixture
 def discs():
     image = np.full((256, 256, 3), 90, np.uint8)
-    grid = np.indices((256, 256)).transpose(1, 2, 0)
     for centres, colour in [(REDS, (200, 60, 60)), (BLUES, (60, 60, 200))]:
         for centre in centres:
-            image[np.linalg.norm(grid - centre, axis=2) < 14] = colour
+            image[draw.disk(centre, 14)] = colour
     return image
 
 
-def prefers(heatmap, these, those):
-    return min(heatmap[place] for place in these) > 3 * max(heatmap[place] for place in those)
+@pytest.fixture
+def stains(discs):
+    """Five channels, of which only the last tells the red discs from the blue."""
+    return np.stack([*[255 - discs[..., 1]] * 4, discs[..., 0]])
+
+
+def prefers(scores, these, those):
+    return min(scores[place] for place in these) > 0.5 > max(scores[place] for place in those)
+
+
+def counted(user, widget, text):
+    user.qtbot.waitUntil(
+        lambda: widget.objects.count.text() == text and not widget.busy, timeout=60_000
+    )
+    assert not user.errors
 
 
 def test_each_stroke_retrains_on_kept_features(user, discs, monkeypatch, tmp_path):
@@ -36,27 +51,24 @@ def test_each_stroke_retrains_on_kept_features(user, discs, monkeypatch, tmp_pat
         before = widget.model
         change()
         user.qtbot.waitUntil(lambda: widget.model is not before, timeout=60_000)
-        return viewer.layers["discs: taught (× chance)"].data
+        return viewer.layers["discs: taught (score)"].data
 
     user.click(widget.matters_button)
     marks = viewer.layers.selection.active
     assert prefers(after(lambda: marks.paint(REDS[0], marks.selected_label)), REDS, BLUES)
-    assert (viewer.layers.selection.active, viewer.layers[-1], marks.mode) == (
-        marks,
-        marks,
-        "paint",
-    )
+    counted(user, widget, "3 objects in discs")
+    assert (viewer.layers.selection.active, marks.mode) == (marks, "paint")
     assert user.seen_at(*REDS[2])[1] > 100
     assert np.abs(user.seen_at(230, 150) - 90).max() < 15
 
     with monkeypatch.context() as patch:
-        patch.setattr(FeatureSet, "extract", None)
+        patch.setattr(TaughtFeatures, "extract", None)
         assert not prefers(after(lambda: marks.paint(BLUES[0], 1)), REDS, BLUES)
         assert prefers(after(marks.undo), REDS, BLUES)
 
     viewer.add_image(discs[::-1], name="other")
     user.run(widget, widget.apply_button)
-    applied = viewer.layers["other: taught (× chance)"].data
+    applied = viewer.layers["other: taught (score)"].data
     assert prefers(applied[::-1], REDS, BLUES)
     assert "taught" in saliency.model.menu.choices
     monkeypatch.setattr(model_chooser, "ask_save_path", lambda *_: tmp_path / "reds.json")
@@ -68,8 +80,53 @@ def test_each_stroke_retrains_on_kept_features(user, discs, monkeypatch, tmp_pat
     assert widget.model.trained_on["images"] == 2
     after(lambda: viewer.layers.remove("other"))
     assert widget.model.trained_on["images"] == 1
+    counted(user, widget, "3 objects in discs")
     viewer.layers.remove(marks)
-    user.qtbot.waitUntil(lambda: "discs: taught (× chance)" not in viewer.layers)
+    user.qtbot.waitUntil(lambda: "discs: taught (score)" not in viewer.layers)
+    assert "discs: objects" not in viewer.layers
+
+
+def test_clicks_of_both_kinds_give_a_count_and_a_table(user, stains, monkeypatch, tmp_path):
+    viewer = user.viewer
+    viewer.add_image(stains, name="cells")
+    widget = user.open("Teach")
+    widget.image.colour.value = 0
+    for button, place in (widget.click_button, REDS[0]), (widget.click_against_button, BLUES[0]):
+        user.click(button)
+        viewer.layers.selection.active.add(place)
+    counted(user, widget, "3 objects in cells")
+    expected = ns.find_objects(stains, widget.model, channel_axis=0)
+    np.testing.assert_array_equal(viewer.layers["cells: objects"].data, expected.labels)
+    monkeypatch.setattr(objects_panel, "ask_save_path", lambda *_: tmp_path / "cells.csv")
+    user.run(widget, widget.objects.save_button)
+    saved = pd.read_csv(tmp_path / "cells.csv")
+    np.testing.assert_allclose(saved[["y", "x"]], REDS, atol=0.1)
+    np.testing.assert_allclose(saved.drop(columns="image"), expected.table, atol=1e-4)
+
+    rows = widget.objects.view.rows
+    widget.objects.view.clicked.emit(rows.index(0, 0))
+    assert viewer.scene.camera.center[-2:] == pytest.approx(tuple(rows.table.iloc[0][["y", "x"]]))
+    widget.objects.threshold.value = 0.99
+    counted(user, widget, "0 objects in cells")
+
+
+def test_separate_layers_are_channels_and_a_saved_model_counts(user, stains, monkeypatch, tmp_path):
+    viewer = user.viewer
+    viewer.add_image(stains, channel_axis=0, name=list("abcde"))
+    widget = user.open("Teach")
+    user.click(widget.click_button)
+    viewer.layers.selection.active.add(REDS[0])
+    widget.image.colour.value = "layers"
+    counted(user, widget, "3 objects in a + b + c + d + e")
+    widget.model.save(tmp_path / "model.json")
+    viewer.window.remove_dock_widget(widget)
+    viewer.layers.clear()
+    viewer.add_image(stains, name="well")
+    widget = user.open("Teach")
+    widget.image.colour.value = 0
+    monkeypatch.setattr(teach_widget, "ask_model_path", lambda _: tmp_path / "model.json")
+    user.run(widget, widget.load_button)
+    counted(user, widget, "3 objects in well")
 
 
 def test_learn_takes_the_user_s_own_points(user, discs):
@@ -86,14 +143,22 @@ def test_marks_are_read_on_their_own_frames(model_viewer, discs):
     model_viewer.dims.set_point(0, 5)
     source = Source.of(model_viewer, image)
     painted = painted_marks(source)
-    painted.data[0, 35:45, 35:45], painted.data[0, 45:55, 185:195] = 1, 2
+    painted.data[0, 36:45, 36:45], painted.data[0, 46:55, 186:195] = 1, 2
     points = model_viewer.add_points([(2, 215, 40), (2, 999, 0)])
-    masks = Marks.read(source, [painted, points]).masks()
-    assert set(masks) == {(2,), (5,)}
-    np.testing.assert_array_equal(masks[5,], painted.data[0])
-    assert np.argwhere(masks[2,]).tolist() == [[215, 40]]
-    teach(model_viewer, {image: [painted, points]})
+    frames = Marks.read(source, [painted, points]).frames
+    read = {at: [(m.matters, *m.middle * 256 - 0.5) for m in own] for at, own in frames.items()}
+    assert read == {(5,): [(True, 40, 40), (False, 50, 190)], (2,): [(True, 215, 40)]}
+    model = teach(model_viewer, {image: [painted, points]})
     assert prefers(np.asarray(model_viewer.layers[1].data[0])[::-1], REDS, BLUES)
+    assert list(add_objects(model_viewer, image, model).features["frame"]) == [5] * 3
+
+
+def test_a_script_gives_negative_clicks_on_separate_layers(model_viewer, stains):
+    layers = tuple(model_viewer.add_image(stains, channel_axis=0))
+    wanted, unwanted = (model_viewer.add_points(own[:1]) for own in (BLUES, REDS))
+    model = teach(model_viewer, {layers: wanted}, negatives={layers: unwanted})
+    found = add_objects(model_viewer, layers, model).features
+    np.testing.assert_allclose(found[["y", "x"]], BLUES, atol=0.1)
 
 
 def test_a_segmentation_is_not_taken_for_marks(model_viewer, discs):

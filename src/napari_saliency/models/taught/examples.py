@@ -8,12 +8,21 @@ import numpy as np
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.types import Array
 from napari_saliency.models.sampling import features_at
-from napari_saliency.models.taught.fit import Samples
+from napari_saliency.models.taught.fit import Samples, calibrate
 from napari_saliency.models.taught.lesson import View
 from napari_saliency.models.taught.marks import Mark
+from napari_saliency.models.taught.outline import local_peaks
 
 _PER_CLICK, _PER_STROKE, _PER_CLASS, _UNMARKED = 40, 200, 600, 3000
 """About the most places that the SVM is given; neighbours share their features."""
+
+_OBJECT_BOUNDARY = 0.66
+"""Where the SVM's own boundary lies, on the way to an object's smoothed peak."""
+
+_REGION_BOUNDARY = 0.5
+"""Half way, so that smoothing does not move a region's edge."""
+
+_DECILES = np.linspace(0.05, 0.95, 10)
 
 
 class Example(NamedTuple):
@@ -31,9 +40,9 @@ class Example(NamedTuple):
         places = view.object_at(mark.middle) if is_object else mark.places
         return cls(view, mark.matters, is_object, places)
 
-    def highest(self, maps: Mapping[View, Array]) -> float:
-        """Return the highest value that its view's map has on it."""
-        return float(maps[self.view][tuple(self.view.cells(self.places).T)].max())
+    def values(self, maps: Mapping[View, Array]) -> Array:
+        """Return the values that its view's map has on it."""
+        return maps[self.view][tuple(self.view.cells(self.places).T)]
 
 
 def draw_samples(views: Sequence[View], examples: Sequence[Example]) -> Samples:
@@ -60,3 +69,25 @@ def draw_samples(views: Sequence[View], examples: Sequence[Example]) -> Samples:
         raise SaliencyError("Everything is marked as mattering. Leave the rest unmarked.")
     typical = np.mean([view.anywhere.typical for view in views], axis=0)
     return Samples(classes[0], classes[1], unmarked, typical)
+
+
+def calibrate_objects(
+    decisions: Mapping[View, Array], examples: Sequence[Example], radius: float
+) -> tuple[float, float]:
+    """Return the boundary and the gain for objects, each of which counts by its peak."""
+    peaks = [own[local_peaks(own, radius) & (own > -1)] for own in decisions.values()]
+    highest = np.array([example.values(decisions).max() for example in examples])
+    matters = np.array([example.matters for example in examples])
+    return calibrate(np.concatenate(peaks), highest[matters], highest[~matters], _OBJECT_BOUNDARY)
+
+
+def calibrate_regions(
+    decisions: Mapping[View, Array], examples: Sequence[Example]
+) -> tuple[float, float]:
+    """Return the boundary and the gain for regions, which count by their area."""
+    classes = []
+    for matters in (True, False):
+        values = [one.values(decisions) for one in examples if one.matters == matters]
+        classes.append(np.quantile(np.concatenate(values), _DECILES) if values else np.empty(0))
+    anywhere = [own[tuple(view.cells(view.anywhere.places).T)] for view, own in decisions.items()]
+    return calibrate(np.concatenate(anywhere), classes[0], classes[1], _REGION_BOUNDARY)

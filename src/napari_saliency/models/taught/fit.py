@@ -34,9 +34,8 @@ _LEAST_VARIANCE = 0.1
 _LEAST_EMPHASIS = 0.2
 """Of the mean. A feature that tells nothing alone may still help the others."""
 
-_USUAL_BOUNDARY, _BOUNDARIES = 0.66, np.linspace(0.3, 0.85, 56)
-"""Where objects end, from the negative margin (0) to the typical example's peak (1). The usual
-place is where the SVM's own boundary lies after smoothing."""
+_BOUNDARIES = np.linspace(0.3, 0.85, 56)
+"""Those that are tried, from the negative margin (0) to the typical example (1)."""
 
 _CLEARANCE = 0.08
 """On that scale, how near to the boundary a peak must be to crowd it."""
@@ -148,27 +147,30 @@ def _solve(
     return found, bias, float(weights @ np.maximum(1 - margins, 0) ** 2)
 
 
-def calibrate(peaks: Array, wanted: Array, unwanted: Array) -> tuple[float, float]:
-    """Return the boundary and the gain that turn decision values into scores of objects.
+def calibrate(peaks: Array, wanted: Array, unwanted: Array, usual: float) -> tuple[float, float]:
+    """Return the boundary and the gain that turn decision values into scores.
 
     Parameters
     ----------
     peaks
-        The decision values at all the local maxima in the lessons.
+        The decision values of all the things in the lessons.
     wanted, unwanted
-        The highest value in each marked object.
+        Those of the marked things.
+    usual
+        Where the boundary goes if nothing is in the way, from the negative margin (0) to the
+        typical example (1).
 
     Notes
     -----
-    The SVM judges pixels, and an object is found by its best one. So the boundary goes where
-    few objects' peaks lie, between the marked objects of the two kinds (Chapelle and Zien's
-    low-density separation, 2005).
+    The SVM judges single pixels, and takes unmarked ones for unwanted. So the boundary is put
+    afterwards where few things lie, between the marked ones of the two kinds (low-density
+    separation; Chapelle and Zien, 2005).
     """
     typical = max(float(np.median(wanted)) + 1, _CLEARANCE)
     peaks, wanted, unwanted = ((values + 1) / typical for values in (peaks, wanted, unwanted))
     crowding = np.exp(-0.5 * ((peaks[:, None] - _BOUNDARIES) / _CLEARANCE) ** 2).sum(axis=0)
     missed = (wanted[:, None] < _BOUNDARIES + _CLEARANCE).sum(axis=0)
     false = (unwanted[:, None] > _BOUNDARIES - _CLEARANCE).sum(axis=0)
-    moved = ((_BOUNDARIES - _USUAL_BOUNDARY) / _FREEDOM) ** 2
+    moved = ((_BOUNDARIES - usual) / _FREEDOM) ** 2
     boundary = float(_BOUNDARIES[np.argmin(np.log1p(crowding) + missed + false + moved)])
     return boundary * typical - 1, _TYPICAL_LOG_ODDS / ((1 - boundary) * typical)

@@ -111,7 +111,7 @@ class View:
             np.indices(self.working[window].shape[:2]) - (centre - corner)[:, None, None]
         )
         core = np.hypot(rows, columns) <= max(self._radius / 3, 1)
-        mask = outline(self.working[window], core, self._radius)
+        mask = ndimage.binary_fill_holes(outline(self.working[window], core, self._radius))
         depth = ndimage.distance_transform_edt(np.pad(mask, 1))[1:-1, 1:-1]
         mask &= depth >= _CORE * depth.max()
         return positions(np.argwhere(mask) + corner, self.shape)

@@ -18,6 +18,9 @@ _GRID_SIDE = 512
 _DAB_RADII = 2.0
 """A stroke that stays within this many radii of its middle marks one object, as a click does."""
 
+_LINE_SHARE, _LINE_RATIO = 0.05, 3
+"""But not if it reaches over this share of the picture, and is this many times as long as wide."""
+
 _PROBES = 4
 """Places of one stroke at which the size of things is measured."""
 
@@ -42,7 +45,11 @@ class Mark(NamedTuple):
 
     def is_on_one_object(self, span: tuple[float, float]) -> bool:
         """Say whether it is a click or a dab, in a picture whose sides are ``span`` radii."""
-        return bool(np.hypot(*((self.places - self.middle) * span).T).max() <= _DAB_RADII)
+        offsets = (self.places - self.middle) * span
+        reach = np.hypot(*offsets.T).max()
+        across, along = np.linalg.eigvalsh(offsets.T @ offsets)
+        is_line = reach > _LINE_SHARE * max(span) and along > _LINE_RATIO**2 * across
+        return bool(reach <= _DAB_RADII and not is_line)
 
 
 def read_marks(

@@ -11,6 +11,12 @@ REACH_RADII = 1.5
 _NECK = 0.7
 """Two peaks are two objects if the log odds dip this far between them: the odds halve."""
 
+_CLUMP, _WAIST = 1.2, 0.25
+"""An outline of this many typical areas is cut where it is narrower by this share."""
+
+_CONVEX = 0.92
+"""An outline that fills this share of its convex hull is one object. Two discs fill 0.88."""
+
 _BUSY = 0.35
 """Surroundings that typically vary by this share of an object's contrast hide its outline."""
 
@@ -47,7 +53,7 @@ def outline(pixels: Array, core: Array, radius: float, allowed: Array | bool = T
     touched = np.zeros(parts.max() + 1, bool)
     touched[parts[core]] = True
     touched[0] = False
-    return ndimage.binary_fill_holes(touched[parts]) & allowed if touched.any() else core
+    return touched[parts] if touched.any() else core
 
 
 def find_cores(scores: Array, threshold: float, radius: float, split: bool) -> Array:
@@ -55,22 +61,42 @@ def find_cores(scores: Array, threshold: float, radius: float, split: bool) -> A
     cores, count = ndimage.label(scores > threshold, _EIGHT_NEIGHBOURS)
     if not (split and count):
         return cores
-    from skimage.morphology import h_maxima
-    from skimage.segmentation import watershed
-
     peak_counts = np.bincount(cores[local_peaks(scores, radius)], minlength=count + 1)
     for number, box in enumerate(ndimage.find_objects(cores), 1):
         if peak_counts[number] > 1:
             own = cores[box] == number
             odds = special.logit(np.clip(scores[box], _LEAST_SCORE, 1 - _LEAST_SCORE))
-            odds = np.pad(np.where(own, odds, np.nan), 1, constant_values=np.nan)
-            odds[np.isnan(odds)] = np.nanmin(odds) - 2 * _NECK
-            seeds, found = ndimage.label(h_maxima(odds, _NECK), _EIGHT_NEIGHBOURS)
-            if found > 1:
-                parts = watershed(-odds, seeds, 2, mask=np.pad(own, 1))[1:-1, 1:-1]
-                cores[box][parts > 1] = parts[parts > 1] + count - 1
-                count += found - 1
+            parts = _split(odds, own, _NECK)
+            cores[box][parts > 1] = parts[parts > 1] + count - 1
+            count += parts.max() - 1
     return cores
+
+
+def declump(mask: Array, radius: float) -> list[Array]:
+    """Fill an outline's holes, and cut it at its waists if it is too large for one object."""
+    from skimage.morphology import convex_hull_image
+
+    filled = ndimage.binary_fill_holes(mask)
+    area = np.count_nonzero(filled)
+    if area < _CLUMP * np.pi * radius**2 or area > _CONVEX * convex_hull_image(filled).sum():
+        return [filled]
+    depth = ndimage.distance_transform_edt(np.pad(mask, 1))[1:-1, 1:-1]
+    parts = _split(np.maximum(depth, _WAIST * radius), filled, max(_WAIST * depth.max(), 1))
+    return [parts == number for number in range(1, parts.max() + 1)]
+
+
+def _split(heights: Array, mask: Array, dip: float) -> Array:
+    """Label a mask by watershed, from the summits of ``heights`` that a ``dip`` separates."""
+    from skimage.morphology import local_maxima, reconstruction
+    from skimage.segmentation import watershed
+
+    floor = heights[mask].min() - 2 * dip
+    heights = np.pad(np.where(mask, heights, floor), 1, constant_values=floor)
+    summits = local_maxima(reconstruction(heights - dip, heights))
+    seeds, count = ndimage.label(summits, _EIGHT_NEIGHBOURS)
+    if count < 2:
+        return mask.astype(int)
+    return watershed(-heights, seeds, 2, mask=np.pad(mask, 1))[1:-1, 1:-1]
 
 
 def local_peaks(values: Array, radius: float) -> Array:
