@@ -48,9 +48,17 @@ from .stacks.objects import find_objects as find_objects
 from .stacks.saliency import saliency_map as saliency_map
 from .stacks.save import save_saliency_map as save_saliency_map
 from .stimuli.display import search_display as search_display
+from .study.areas import AreasOfInterest as AreasOfInterest
+from .study.areas import areas_of_interest as areas_of_interest
 from .study.at_fixations import saliency_at_fixations as saliency_at_fixations
 from .study.evaluation import evaluate as evaluate
+from .study.filters import FixationFilter as FixationFilter
+from .study.multimatch import multimatch as multimatch
 from .study.results import Evaluation as Evaluation
+from .study.scanpath_scores import evaluate_scanpaths as evaluate_scanpaths
+from .study.scores import GroupedScores as GroupedScores
+from .study.study import Study as Study
+from .study.study import StudyResults as StudyResults
 from .study.training import train as train
 from .vision.csf import contrast_sensitivity as contrast_sensitivity
 from .vision.geometry import Viewing as Viewing

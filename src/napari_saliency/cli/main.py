@@ -14,6 +14,7 @@ COMMANDS = {
     "objects": "count and measure what a taught model finds, into one CSV",
     "train": "train a model on images and fixations",
     "evaluate": "score models against fixations",
+    "study": "run a saved study again",
     "report": "write an HTML page of overlays, hotspots and regions",
     "scanpaths": "simulate people's paths over images, as a table of fixations",
     "train-scanpaths": "fit the scanpath model to a study",

@@ -9,6 +9,7 @@ from .popout.display_layers import add_search_display as add_search_display
 from .saliency.saliency_layers import add_saliency as add_saliency
 from .scanpaths.scanpath_layers import add_next_fixation as add_next_fixation
 from .scanpaths.scanpath_layers import add_scanpaths as add_scanpaths
+from .study.compare_layers import Comparison as Comparison
 from .study.compare_layers import compare_with_gaze as compare_with_gaze
 from .study.fixations_layers import add_fixations as add_fixations
 from .vision.channel_layers import add_opponent_channels as add_opponent_channels
