@@ -226,6 +226,24 @@ def test_regions_follow_the_design_to_a_larger_export(user, viewer, widget, sugg
     )
 
 
+def test_a_version_in_which_things_moved_gets_regions_of_its_own(
+    user, viewer, widget, shown, suggested
+):
+    first = viewer.layers["even"]
+    moved = viewer.add_image(np.roll(spots(200, 50), 80, axis=1), name="moved")
+    widget.other.value = first
+    user.run(widget)
+    widget.image.layer.value = moved
+    user.run(widget, widget.suggest_button)
+    assert moved.visible
+    assert not viewer.layers["even: regions"].visible
+    widget.image.layer.value = first
+    widget.other.value = moved
+    user.run(widget)
+    assert viewer.layers["even: regions"].visible
+    assert widget.table["attention_share_b"].tolist() == pytest.approx([0.79, 0.2], abs=0.03)
+
+
 def test_no_cell_is_cut_off_after_a_narrow_dock(user, viewer, widget, suggested):
     viewer.window._qt_window.resizeDocks([widget.parentWidget()], [100], Qt.Orientation.Horizontal)
     for other in ("nothing", viewer.add_image(spots(200, 50), name="left")):

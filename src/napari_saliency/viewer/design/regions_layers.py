@@ -217,8 +217,8 @@ def follow_design(source: Source, regions: Layer | None) -> Layer | None:
     image = image_under(source.viewer, regions)
     if image is None or regions is None or image in source.layers:
         return regions
-    own, other = (one.extent.world[:, -2:] for one in (source.layer, image))
-    if np.allclose(own, other) or not np.allclose(own[0], other[0]):
+    same_size = np.allclose(image.extent.world[:, -2:], source.layer.extent.world[:, -2:])
+    if same_size or not _share_corner(image, source.layer):
         return regions
     original = Source.of(source.viewer, image, None)
     scaled = rescale_regions(
@@ -228,11 +228,21 @@ def follow_design(source: Source, regions: Layer | None) -> Layer | None:
         pixel_aspects=(original.pixel_aspect, source.pixel_aspect),
     )
     assert isinstance(scaled, Mapping)
-    regions.visible = False
     if (copy := regions_drawn_on(source.viewer, source.layer)) is None:
         copy = start_drawing(source, None)
         add_regions(copy, source, scaled)
     return copy
+
+
+def show_only(source: Source, regions: Layer | None) -> None:
+    """Show an image's own layer of regions, and hide those of other images in the same place."""
+    if regions is None or image_under(source.viewer, regions) not in source.layers:
+        return
+    for layer in source.viewer.layers:
+        image = image_under(source.viewer, layer)
+        is_over = image is not None and _share_corner(image, source.layer)
+        if layer is regions or (is_over and image not in source.layers):
+            layer.visible = layer is regions
 
 
 def add_regions(layer: Shapes, source: Source, regions: Mapping[str, ArrayLike]) -> None:
@@ -271,8 +281,13 @@ def start_drawing(source: Source, chosen: Layer | None) -> Shapes:
     bring_forward(source.viewer, source.layers)
     layers.move(layers.index(layer), len(layers))
     layers.selection.active = layer
+    show_only(source, layer)
     layer.visible, layer.mode = True, "add_rectangle"
     return layer
+
+
+def _share_corner(first: Layer, second: Layer) -> bool:
+    return np.allclose(first.extent.world[0, -2:], second.extent.world[0, -2:])
 
 
 def _zoom(analysis: DesignAnalysis) -> Array:

@@ -18,13 +18,13 @@ from napari_saliency.design.marks import Marks
 from napari_saliency.design.report_page import Page, Section
 from napari_saliency.models.registry import ModelLike
 from napari_saliency.regions.measure import Regions
-from napari_saliency.viewer.common.results import put_in_front, remove_results, results_of
+from napari_saliency.viewer.common.results import put_in_front
 from napari_saliency.viewer.common.source import Source
 from napari_saliency.viewer.common.steps import Steps
 from napari_saliency.viewer.common.styles import show_heatmap
 from napari_saliency.viewer.design.panes import Panes
 from napari_saliency.viewer.design.regions_layers import show_captions, show_hotspots
-from napari_saliency.viewer.design.side_by_side import ROLE, SideBySide
+from napari_saliency.viewer.design.side_by_side import SideBySide, close_side_by_side
 from napari_saliency.viewer.saliency.saliency_layers import compute_saliency
 from napari_saliency.vision.geometry import Viewing
 from napari_saliency.vision.resample import resize
@@ -197,10 +197,8 @@ class Update:
         assert self.marks is not None
         shown = []
         if self.heatmap is not None:
-            if any(role.startswith(ROLE) for role in results_of(viewer, None)):
-                remove_results(viewer, None, ROLE)
-                viewer.fit_to_view(layers=source.layers)
-                yield
+            close_side_by_side(source)
+            yield
             shown.append(show_heatmap(source, "saliency", self.heatmap, analysis.model))
             yield
         if self.has_new_maps:

@@ -32,12 +32,17 @@ from napari_saliency.viewer.design.regions_layers import (
     image_under,
     regions_drawn_on,
     remember_image,
+    show_only,
     start_drawing,
 )
 from napari_saliency.viewer.design.regions_source import rename_region
 from napari_saliency.viewer.design.regions_table import MeasureTable
 from napari_saliency.viewer.design.regions_update import Request, Update
-from napari_saliency.viewer.design.side_by_side import regions_of_versions, version_names
+from napari_saliency.viewer.design.side_by_side import (
+    close_side_by_side,
+    regions_of_versions,
+    version_names,
+)
 from napari_saliency.viewer.design.version_choice import VersionChoice
 
 _EDIT_MILLISECONDS = 40
@@ -87,6 +92,7 @@ class RegionsWidget(TaskWidget):
         if isinstance(regions, Shapes) and len(self.image.layer.choices) == 1:
             remember_image(regions, source.layer)
         self.regions.value = follow_design(source, regions)
+        show_only(source, self.regions.value)
         self._update()
 
     def release(self) -> None:
@@ -160,10 +166,6 @@ class RegionsWidget(TaskWidget):
         self.caveat = self.add(
             note("± is the model's stability, not a test on people."), below=True
         )
-        # The table must not jump at each edit.
-        policy = self.progress_bar.sizePolicy()
-        policy.setRetainSizeWhenHidden(True)
-        self.progress_bar.setSizePolicy(policy)
 
     def _shared_regions(self, _: object) -> list[str]:
         comparison = self._outcome and self._outcome.comparison
@@ -283,8 +285,14 @@ class RegionsWidget(TaskWidget):
         ):
             self._forget()
 
+    def _source_to_draw_on(self) -> Source:
+        source = self.image.source(self.viewing.chosen)
+        if self._outcome is None:  # Any panes are of an earlier choice, and would hide the image.
+            close_side_by_side(source)
+        return source
+
     def _draw(self) -> None:
-        source = self.image.source()
+        source = self._source_to_draw_on()
 
         def add(_: object) -> None:
             self.regions.value = start_drawing(source, self.regions.value)
@@ -292,7 +300,7 @@ class RegionsWidget(TaskWidget):
         self.start(prepare_shapes, add, source.layers)
 
     def _suggest(self) -> None:
-        source = self.image.source(self.viewing.chosen)
+        source = self._source_to_draw_on()
 
         def find(progress: Progress) -> dict[str, Array]:
             prepare_shapes(progress)

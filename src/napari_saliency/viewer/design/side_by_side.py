@@ -28,6 +28,7 @@ from napari_saliency.viewer.common.results import (
     is_picture,
     put_in_front,
     remove_results,
+    results_of,
     show_result,
 )
 from napari_saliency.viewer.common.source import Layers, Source
@@ -114,6 +115,13 @@ def add_side_by_side(
     shown = at_once(view.show(layers))
     view.fit_view()
     return shown
+
+
+def close_side_by_side(source: Source) -> None:
+    """Remove the panes, if there are any, and go back to one image."""
+    if any(role.startswith(ROLE) for role in results_of(source.viewer, None)):
+        remove_results(source.viewer, None, ROLE)
+        source.viewer.fit_to_view(layers=source.layers)
 
 
 def version_names(sources: Sequence[Source]) -> list[str]:
