@@ -40,6 +40,9 @@ contributions:
     - id: napari-saliency.read_document
       title: Read a PDF or SVG
       python_name: napari_saliency.viewer.design.documents:get_reader
+    - id: napari-saliency.write_folder
+      title: Save to folder, with vectors as lines
+      python_name: napari_saliency.viewer.study.writers:write_folder
     - id: napari-saliency.sample_astronaut
       title: "Photograph: astronaut"
       python_name: napari_saliency.viewer.samples:sample_astronaut
@@ -93,6 +96,10 @@ contributions:
       filename_patterns: ["*.asc", "*.tsv", "*.txt", "*.xls", "*.xlsx"]
     - command: napari-saliency.read_document
       filename_patterns: ["*.pdf", "*.svg", "*.svgz"]
+  writers:
+    - command: napari-saliency.write_folder
+      display_name: Save to Folder
+      layer_types: ["image*", "labels*", "points*", "shapes*", "vectors+"]
   widgets:
     # Where will people look?
     - { command: napari-saliency.saliency, display_name: Saliency, tabify: true }

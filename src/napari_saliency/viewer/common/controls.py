@@ -57,21 +57,6 @@ class Quantity(FloatSpinBox):
         return round(self.value) if self._whole else self.value
 
 
-class PixelsPerDegree(Quantity):
-    """The viewing geometry; :attr:`chosen` is None while it is left to the default."""
-
-    def __init__(self) -> None:
-        super().__init__(
-            0.0,
-            " px/degree",
-            "automatic px/degree",
-            max=100_000,
-            label="Viewing",
-            tooltip="Image pixels per degree of visual angle; a desktop screen has about 35.\n"
-            "At 0 the long side spans one view of 29°. Set it for slides and mosaics.",
-        )
-
-
 def default_of(function: Callable[..., object], argument: str) -> Any:
     """Return an argument's default, so that a control starts where its function does."""
     return inspect.signature(function).parameters[argument].default

@@ -1,5 +1,7 @@
 """The Train widget."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -91,7 +93,7 @@ class TrainWidget(TaskWidget):
             "maps": self.maps.path,
             "features": self.features.value,
             "holdout": self.holdout.value / 100,
-            "pixels_per_degree": self.viewing.chosen.pixels_per_degree,
+            "viewing": self.viewing.chosen,
         }
 
         def work(progress: Progress) -> SvmModel:
@@ -99,6 +101,12 @@ class TrainWidget(TaskWidget):
             return model.replace(name=f"{model.features.name} on {images.resolve().name}")
 
         self.start(work, self._finish)
+
+    @contextmanager
+    def reporting_errors(self) -> Iterator[None]:
+        """Ask what a gaze file leaves open, and report any other error."""
+        with super().reporting_errors(), self.fixations.asking(self.run):
+            yield
 
     def _finish(self, model: SvmModel) -> None:
         SESSION.offer(model.name, model)
