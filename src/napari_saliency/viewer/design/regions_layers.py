@@ -240,9 +240,10 @@ def show_only(source: Source, regions: Layer | None) -> None:
         return
     for layer in source.viewer.layers:
         image = image_under(source.viewer, layer)
-        is_over = image is not None and _share_corner(image, source.layer)
-        if layer is regions or (is_over and image not in source.layers):
-            layer.visible = layer is regions
+        if image is not None and image not in source.layers and _share_corner(image, source.layer):
+            layer.visible = False
+    if not regions.visible:  # Setting it would end the drawing mode.
+        regions.visible = True
 
 
 def add_regions(layer: Shapes, source: Source, regions: Mapping[str, ArrayLike]) -> None:
