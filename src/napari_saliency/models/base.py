@@ -9,7 +9,7 @@ from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.files import PathLike
 from napari_saliency.core.progress import Progress, silent
 from napari_saliency.core.types import Array, Shape
-from napari_saliency.io.open import open_picture
+from napari_saliency.io.open import open_image, open_picture
 from napari_saliency.io.stack import Stack
 from napari_saliency.models import pages, tiles
 from napari_saliency.models.identity import code_digest
@@ -146,18 +146,23 @@ class Model(ABC):
             return replace(asked, pixels_per_degree=self.pixels_per_degree)
         return asked
 
+    def arranged(self, stack: Stack) -> Stack:
+        """Return an image with its axes as this model takes them: by default, as they are."""
+        return stack
+
     def predict(
         self, image: Any, viewing: ViewingLike = None, progress: Progress = silent
     ) -> Array:
         """Return the float32 map of one picture at its own size, as ``saliency_map`` does."""
-        frame = open_picture(image, viewing=viewing)
+        frame = open_picture(self.arranged(open_image(image, viewing=viewing)))
         return resize(self.coarse_map(frame, progress=progress), frame.frame_shape)
 
     def coarse_map(
         self, image: Any, viewing: ViewingLike = None, progress: Progress = silent
     ) -> Array:
         """Return the map of one picture at the model's own resolution."""
-        return self.coarse_maps([open_picture(image, viewing=viewing)], progress)[0]
+        frame = open_picture(self.arranged(open_image(image, viewing=viewing)))
+        return self.coarse_maps([frame], progress)[0]
 
     def coarse_maps(self, frames: Sequence[Stack], progress: Progress = silent) -> list[Array]:
         """Return the maps of frames of one stack. Every map in this package is made here."""

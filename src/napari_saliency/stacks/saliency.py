@@ -71,7 +71,8 @@ def saliency_map(
         pixel_aspect=pixel_aspect,
         backdrop=backdrop,
     )
-    return stack_saliency(stack, load_model(model, center_prior=center_prior), progress=progress)
+    chosen = load_model(model, center_prior=center_prior)
+    return stack_saliency(chosen.arranged(stack), chosen, progress=progress)
 
 
 def stack_saliency(

@@ -101,6 +101,7 @@ def model_stamp(model: Model, center_prior: bool) -> Stamp:
 
 def write_maps(stack: Stack, path: Path, model: Model, stamp: Stamp, progress: Progress) -> None:
     """Compute each frame's map, and write it in the format that the end of ``path`` names."""
+    stack = model.arranged(stack)
     frames = frame_maps(stack, model, progress)
     _WRITERS[path.suffix.lower()](path, Maps(stack, frames, model.is_density, stamp))
 
