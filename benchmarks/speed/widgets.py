@@ -54,12 +54,15 @@ def timed(
     freeze: bool = False,
 ) -> list[Row]:
     """Time an action, by default the main button, until the widget rests and has redrawn."""
+    from qtpy.QtTest import QTest
     from qtpy.QtWidgets import QApplication
 
+    QTest.qWait(200)  # The picture and the widget are drawn first.
     totals, freezes = [], []
     for _ in range(REPEATS + 1):
         ticks = [time.perf_counter()]
         (action or widget.run_button.native.click)()
+        ticks.append(time.perf_counter())
         while widget.busy or not done():
             time.sleep(0.002)
             QApplication.processEvents()
@@ -75,12 +78,13 @@ def timed(
 
 
 def image_rows(viewer, _: Path) -> Iterator[Row]:
-    """Time the widgets that turn one picture into images."""
-    widgets = {name: dock(viewer, name) for name in ("Saliency", "Opponent channels", "Pyramid")}
+    """Time the widgets that work on one picture."""
+    names = ["Saliency", "Where next", "Hotspots and regions", "Opponent channels", "Pyramid"]
     for width, height in [(1024, 768), (4000, 3000)]:
         image = photograph(width, height)
-        for name, widget in widgets.items():
+        for name in names if width < 4000 else [*names, "Pop-out (cliques)"]:
             viewer.add_image(image)
+            widget = dock(viewer, name)
             yield from timed(name, f"{width}×{height}", widget, freeze=width > 1024)
             viewer.layers.clear()
 
@@ -101,7 +105,7 @@ def lazy_rows(viewer, _: Path) -> Iterator[Row]:
 
 
 def pop_out_rows(viewer, _: Path) -> Iterator[Row]:
-    """Time the generator, the search, the size slider and the selection."""
+    """Time the generator, the search and the size slider."""
     generator, widget = dock(viewer, "Search display"), dock(viewer, "Pop-out (cliques)")
     for items, width in [(36, 512), (81, 1024)]:
         generator.parameters["set_size"].value, generator.parameters["size"].value = items, width
@@ -109,19 +113,14 @@ def pop_out_rows(viewer, _: Path) -> Iterator[Row]:
         viewer.layers.clear()
         viewer.add_image(search_display("q_among_o", set_size=items, size=width).image)
         rows = timed("Pop-out", "", widget, freeze=True)
-        drawing, slider = widget.drawing, widget.min_size
-        edges = sum(len(drawing.cliques[number].clique.edges) for number in drawing.drawn)
+        slider = widget.min_size
 
         def slide(slider=slider) -> None:
             slider.value = slider.min + (slider.value == slider.min)
 
-        def select(layer=drawing.edges) -> None:
-            layer.selected_data = {0 if 1 in layer.selected_data else 1}
-
         rows += timed("Pop-out, size slider", "", widget, slide)
-        rows += timed("Pop-out, selection", "", widget, select)
         for row in rows:
-            row.input = f"{width}×{width}, {edges:,} edges"
+            row.input = f"{items} items, {width}×{width}"
         yield from rows
         viewer.layers.clear()
 
@@ -129,21 +128,23 @@ def pop_out_rows(viewer, _: Path) -> Iterator[Row]:
 def teach_rows(viewer, _: Path) -> Iterator[Row]:
     """Time a stroke, until the heatmap has been redrawn."""
     widget, random = dock(viewer, "Teach"), np.random.default_rng(0)
-    for side in (1000, 3000):
-        viewer.add_image(
-            np.asarray(Image.fromarray(samples.immunohistochemistry()).resize((side, side)))
-        )
+    for size in (512, 512), (1000, 1000), (4000, 3000):
+        viewer.add_image(np.asarray(Image.fromarray(samples.immunohistochemistry()).resize(size)))
         widget.matters_button.native.click()
-        models = []
+        models, text = [], f"{size[0]}×{size[1]}"
 
-        def stroke(marks=viewer.layers.selection.active, side=side, models=models) -> None:
+        def stroke(marks=viewer.layers.selection.active, size=size, models=models) -> None:
             models.append(widget.model)
-            marks.paint(random.uniform(0, side, 2), 2 - len(models) % 2)
+            start = random.uniform(0.1, 0.8, 2) * size[::-1]
+            with marks.block_history():
+                for step in range(10):
+                    marks.paint(start + step * size[1] / 100, 2 - len(models) % 2)
 
         def learned(models=models) -> bool:
             return widget.model is not models[-1]
 
-        yield from timed("Teach, after a stroke", f"{side}×{side}", widget, stroke, learned)
+        yield from timed("Teach, after a stroke", text, widget, stroke, learned, size[0] > 1000)
+        yield from timed("Teach, Learn and count", text, widget, freeze=size[0] > 1000)
         viewer.layers.clear()
 
 
@@ -160,3 +161,6 @@ def study_rows(viewer, data: Path) -> Iterator[Row]:
     compare = dock(viewer, "Compare with gaze")
     compare.fixations.table.line.value = str(study / "fixations.csv")
     yield from timed("Compare with gaze", "one web page", compare)
+    viewer.layers.clear()
+    viewer.add_image(np.asarray(Image.open(page).resize((4000, 3000))), name=page.stem)
+    yield from timed("Compare with gaze", "4000×3000", compare, freeze=True)

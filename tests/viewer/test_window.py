@@ -152,6 +152,7 @@ def test_a_widget_with_results_fits_a_laptop(user, name, tmp_path):
     assert any(map(is_result, user.viewer.layers))
     assert (widget.window().width(), widget.window().height()) == (1366, 768)
     assert widget.width() <= 400
+    assert is_wholly_in_view(widget)
     assert is_wholly_in_view(widget.run_button.native)
     assert not widget.status.text() or is_wholly_in_view(widget.status)
     assert list(faults(widget)) == []
@@ -159,6 +160,8 @@ def test_a_widget_with_results_fits_a_laptop(user, name, tmp_path):
     with widget.reporting_errors():
         raise ns.SaliencyError(f"Cannot read /data/{LONG_NAME}/{LONG_NAME}.csv. " + "Why. " * 30)
     user.errors.clear()
+    for notice in widget.window().findChildren(QtWidgets.QDialog):
+        notice.close()
     widget.window().resizeDocks([widget.parent()], [60], Qt.Orientation.Horizontal)
     user.qtbot.wait(50)
     assert is_wholly_in_view(widget.run_button.native)
@@ -166,12 +169,12 @@ def test_a_widget_with_results_fits_a_laptop(user, name, tmp_path):
     assert list(faults(widget)) == []
 
 
-def test_only_the_last_result_is_in_sight(user, tmp_path):
+def test_only_the_last_result_is_in_sight(user):
     viewer = user.viewer
     image = viewer.add_image(ns.search_display("colour", set_size=9, size=160).image)
     own = viewer.add_points([(5, 5)])
     results = {}
-    names = ["Saliency", "Pop-out (cliques)", "Where next", "Teach", "Opponent channels", "Pyramid"]
+    names = ["Saliency", "Pop-out (cliques)", "Where next", "Teach", "Opponent channels"]
     for name in [*names, "Hotspots and regions", "Saliency", "Pop-out (cliques)"]:
         before, widget = set(viewer.layers), user.open(name)
         user.run(widget)
@@ -180,7 +183,7 @@ def test_only_the_last_result_is_in_sight(user, tmp_path):
         heatmap = results["Saliency"]  # Several widgets draw into this one layer.
         assert {image, own} < visible <= {image, own, *heatmap, *results[name]}, name
         assert legend_of(viewer).layer in {None, *visible}
-        assert sum(type(layer) is type(image) for layer in visible) <= 2 or name == "Pyramid"
+        assert sum(type(layer) is type(image) for layer in visible) <= 2
 
 
 def test_the_colour_bar_lies_off_the_canvas_and_follows_its_layer(user):

@@ -1,11 +1,12 @@
 """Fitting an SVM to a few marked examples and to the unmarked rest of their pictures."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
 from napari_saliency.core.errors import SaliencyError
+from napari_saliency.core.progress import Progress, silent
 from napari_saliency.core.types import Array
 from napari_saliency.models.taught.file import Classifier
 
@@ -105,6 +106,13 @@ def fit_classifier(samples: Samples, sources: Array) -> Classifier:
     )
 
 
+def load_solver(progress: Progress = silent) -> Any:
+    """Return scikit-learn's SVM class, whose import takes over a second."""
+    from sklearn.svm import LinearSVC
+
+    return LinearSVC
+
+
 def _emphasis(samples: Samples, sources: Array) -> Array:
     """Weigh each feature by how well it alone tells the classes apart (Fisher's criterion).
 
@@ -138,9 +146,7 @@ def _solve(
     vectors: Array, emphasis: Array, is_wanted: Array, weights: Array
 ) -> tuple[Array, float, float]:
     """Return the weights, the bias and the squared hinge loss of liblinear's SVM."""
-    from sklearn.svm import LinearSVC
-
-    svm = LinearSVC(C=_COST, dual=False, tol=1e-3, intercept_scaling=3)
+    svm = load_solver()(C=_COST, dual=False, tol=1e-3, intercept_scaling=3)
     svm.fit(vectors * emphasis, is_wanted, weights)
     found, bias = svm.coef_[0] * emphasis, float(svm.intercept_[0])
     margins = np.where(is_wanted, 1, -1) * (vectors @ found + bias)

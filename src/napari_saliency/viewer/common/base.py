@@ -14,6 +14,7 @@ from qtpy.QtWidgets import QComboBox, QHBoxLayout, QLabel, QProgressBar, QWidget
 
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.progress import Progress
+from napari_saliency.viewer.common.collector import COLLECTOR
 from napari_saliency.viewer.common.job import Job
 from napari_saliency.viewer.common.menus import MenuFitter
 from napari_saliency.viewer.common.panel import Note, Panel
@@ -60,6 +61,8 @@ class TaskWidget(Panel):
         self._lay_out(summary)
         self._rest()
         guard_removal(self.viewer)
+        self.viewer.layers.events.removing.connect(COLLECTOR.thaw_before_removal)
+        self.destroyed.connect(COLLECTOR.thaw)
         self.viewer.layers.events.removed.connect(self._cancel_if_input_removed)
 
     def run(self) -> None:
@@ -140,6 +143,7 @@ class TaskWidget(Panel):
         window redraws and answers at each of its yields.
         """
         self.cancel()
+        COLLECTOR.freeze(self.viewer.layers)
         self._job = Job(work, after=self._job)
         self._show, self._inputs = show, inputs
         self.destroyed.connect(self._job.cancel)
@@ -179,6 +183,7 @@ class TaskWidget(Panel):
     def release(self) -> None:
         """Stop acting on the viewer, as the widget has been closed."""
         self.cancel()
+        COLLECTOR.thaw()
 
     def _lay_out(self, summary: str) -> None:
         buttons = QHBoxLayout()

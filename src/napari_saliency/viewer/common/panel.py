@@ -9,16 +9,14 @@ from qtpy.QtWidgets import (
     QFormLayout,
     QFrame,
     QLabel,
+    QMainWindow,
     QScrollArea,
     QSizePolicy,
     QWidget,
 )
 
-_USUAL_WIDTH = 340
-"""Pixels. With napari's own docks, this leaves half of a 1366-pixel screen to the picture."""
-
-_LEAST_WIDTH = 300
-"""Pixels. Below this, menus are too narrow for a layer's name."""
+_LEAST_WIDTH = 350
+"""Pixels. This holds the longest dock title, and leaves half of a laptop's screen to the canvas."""
 
 _MARGIN = 6
 """Pixels at the sides of each section."""
@@ -65,10 +63,24 @@ class Section(QScrollArea):
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.page.installEventFilter(parent)
 
+    def place(self, top: int, width: int, height: int) -> None:
+        """Take this part of the panel, with a scroll bar only if the rows need one."""
+        # Left to itself, a scroll bar narrows the text until that does need scrolling.
+        fits, policy = height >= self.needed_height(width), Qt.ScrollBarPolicy
+        self.setVerticalScrollBarPolicy(
+            policy.ScrollBarAlwaysOff if fits else policy.ScrollBarAlwaysOn
+        )
+        inner = width if fits else width - self._bar_width()
+        self.page.setMinimumHeight(self.needed_height(inner) - 2 * self.frameWidth())
+        self.setGeometry(0, top, width, height)
+
+    def _bar_width(self) -> int:
+        bar: Any = self.verticalScrollBar()
+        return bar.sizeHint().width()
+
     def needed_width(self) -> int:
         """Return the width that cuts off no row, with room for a scroll bar."""
-        bar: Any = self.verticalScrollBar()
-        return self.form.totalMinimumSize().width() + bar.sizeHint().width() + 2 * self.frameWidth()
+        return self.form.totalMinimumSize().width() + self._bar_width() + 2 * self.frameWidth()
 
     def needed_height(self, width: int) -> int:
         """Return the height that needs no scrolling."""
@@ -95,8 +107,8 @@ class Panel(QWidget):
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
 
     def sizeHint(self) -> QSize:
-        """Ask for a usual dock's width, and for the height that needs no scrolling."""
-        width = max(_USUAL_WIDTH, self._needed_width())
+        """Ask for the width and the height that need no scrolling."""
+        width = self._needed_width()
         return QSize(width, sum(section.needed_height(width) for section in self._sections))
 
     def resizeEvent(self, event: Any) -> None:
@@ -118,15 +130,14 @@ class Panel(QWidget):
         message = min(message, round(_MESSAGE_SHARE * height))
         free = max(height - buttons - message, 0)
         settings = max(min(settings, free - min(results, round(_RESULTS_SHARE * height))), 0)
-        top, heights = 0, (settings, buttons, message, free - settings)
+        top, heights = 0, (settings, buttons, message, min(results, free - settings))
         for section, own in zip(self._sections, heights, strict=True):
-            section.setGeometry(0, top, width, own)
-            # Left to itself, a scroll bar narrows the text until that does need scrolling.
-            fits, bar = own >= section.needed_height(width), Qt.ScrollBarPolicy
-            section.setVerticalScrollBarPolicy(
-                bar.ScrollBarAlwaysOff if fits else bar.ScrollBarAlwaysOn
-            )
+            section.place(top, width, own)
             top += own
         if isinstance(dock := self.parentWidget(), QDockWidget):
             # napari gives every dock a minimum size of its own, which overrides the widget's.
-            dock.setMinimumWidth(self._needed_width() + dock.width() - width)
+            needed, window = self._needed_width(), dock.parentWidget()
+            is_narrow = dock.width() < needed
+            dock.setMinimumWidth(needed)
+            if is_narrow and isinstance(window, QMainWindow):
+                window.resizeDocks([dock], [needed], Qt.Orientation.Horizontal)

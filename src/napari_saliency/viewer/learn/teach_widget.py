@@ -14,10 +14,12 @@ from napari.utils.events import Event
 
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.progress import Progress, tracked
+from napari_saliency.models.taught.fit import load_solver
 from napari_saliency.models.taught.marks import DOES_NOT, MATTERS
 from napari_saliency.models.taught.model import TaughtModel, channel_count
 from napari_saliency.stacks.objects import load_taught
 from napari_saliency.viewer.common.base import TaskWidget, button_row
+from napari_saliency.viewer.common.job import Job
 from napari_saliency.viewer.common.model_chooser import FeatureChoice, ask_model_path, save_model
 from napari_saliency.viewer.common.results import is_picture, is_result, remove_results
 from napari_saliency.viewer.common.session import SESSION
@@ -147,6 +149,7 @@ class TeachWidget(TaskWidget):
     def _take_up(self, find_marks: Callable[[Source], Layer]) -> Any:
         """Put a layer of marks for the chosen image under the user's pointer."""
         source = self.image.source()
+        Job(load_solver)  # It is ready by the first mark.
         bring_forward(self.viewer, source.layers)
         layer = find_marks(source)
         self._watch(layer, source)

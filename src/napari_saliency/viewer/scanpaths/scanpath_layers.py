@@ -38,8 +38,9 @@ _DISC_DEGREES = 0.9
 _LINE_DEGREES = 0.12
 _COLOURS = np.array(["#4dd9ff", "#ffd94d", "#ff8ae2", "#8cff66", "#ff9d5c", "#c2b3ff"])
 """One for each path in turn: light, so that a black number can be read on it."""
-_NUMBERS = {"string": "{order}", "color": "black", "size": 9, "anchor": "center"}
-_DISCS = {**OVERLAY, "opacity": 0.9, "border_color": "black", "border_width": 0.08}
+_NUMBERS = {"string": "{order}", "color": "white", "size": 9, "anchor": "center"}
+_DISCS = {**OVERLAY, "face_color": "#0000004d", "border_width": 0.14}
+"""Rings, shaded just enough for their numbers to be read on white."""
 
 
 def add_scanpaths(
@@ -157,8 +158,8 @@ def show_paths(source: Source, table: "pd.DataFrame", history: Array) -> Steps[l
     yield
     features = table.assign(order=order)
     places = paths.reshape(-1, paths.shape[2])
-    fills = colours.repeat(paths.shape[1]).tolist()
-    shown = [saccades, _show_discs(source, FIXATIONS, places, features, fills)]
+    rings = colours.repeat(paths.shape[1]).tolist()
+    shown = [saccades, _show_discs(source, FIXATIONS, places, features, rings)]
     put_in_front(source.viewer, shown, keep=[HISTORY] if len(history) else [])
     return shown
 
@@ -202,7 +203,7 @@ def read_history(source: Source) -> Array:
     return places[(frames == source.index).all(axis=1)][:, [axes[1], axes[0]]]
 
 
-def _show_discs(source: Source, role: str, places: Array, features: Any, fill: Any) -> Points:
+def _show_discs(source: Source, role: str, places: Array, features: Any, colour: Any) -> Points:
     return source.show(
         role,
         "points",
@@ -211,7 +212,7 @@ def _show_discs(source: Source, role: str, places: Array, features: Any, fill: A
         style={**_DISCS, "text": dict(_NUMBERS)},
         features=features,
         size=_DISC_DEGREES * _degree(source),
-        face_color=fill,
+        border_color=colour,
         visible=True,
     )
 
