@@ -1,6 +1,7 @@
 """The objects that a taught model finds in an image: labels, a count and a table."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,7 @@ from scipy import ndimage
 
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.limits import MAX_PIXELS, check_limit
-from napari_saliency.core.progress import Progress, silent
+from napari_saliency.core.progress import Progress, silent, tracked
 from napari_saliency.core.types import Array, Shape
 from napari_saliency.io.axes import ChannelAxis
 from napari_saliency.io.open import open_image
@@ -22,6 +23,9 @@ from napari_saliency.stacks.apply import frames_with_progress
 from napari_saliency.vision.geometry import ViewingLike
 from napari_saliency.vision.levels import adapt
 from napari_saliency.vision.windows import Window, enlarge
+
+_BAND_PIXELS = 2**18
+"""Read at once, as a read has a cost of its own that is many times a small object's."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,18 +169,20 @@ def objects_of_frame(
     cores = find_cores(scores, threshold, model.features.radius, split=are_outlined)
     zoom, to_frame = np.divide(shape, scores.shape), np.divide(frame.frame_shape, shape)
     reach = math.ceil(REACH_RADII * model.features.radius) + 1 if are_outlined else 1
-    boxes, rows = ndimage.find_objects(cores), []
-    for number, box in enumerate(boxes, 1):
-        progress(number - 1, len(boxes), "Outlining objects")
+    boxes = sorted(enumerate(ndimage.find_objects(cores), 1), key=lambda one: one[1][0].start)
+    read_scores = _banded(lambda window: enlarge(scores, shape, window), shape)
+    read_pixels = _banded(lambda window: frame.channels(shape, window), shape)
+    rows: list[tuple[float, ...]] = []
+    for number, box in tracked(boxes, progress, "Outlining objects"):
         near, window = _surroundings(box, reach, scores.shape, shape)
         nearest = ndimage.distance_transform_edt(cores[near] == 0, None, False, True)
         allowed = _at_centres(cores[near][tuple(nearest)] == number, near, window, zoom)
-        own = enlarge(scores, shape, window)
+        own = read_scores(window)
         if not (own[allowed] > threshold).any():  # A peak may lie between the finer pixels.
             own = _at_centres(scores[near], near, window, zoom)
         if not (mask := (own > threshold) & allowed).any():
             continue
-        pixels = frame.channels(shape, window)[..., : model.channels]
+        pixels = read_pixels(window)[..., : model.channels]
         pieces = [mask]
         if are_outlined:
             radius = model.features.radius * math.sqrt(zoom.prod())
@@ -185,8 +191,8 @@ def objects_of_frame(
         for piece in pieces:
             centroid = np.argwhere(piece).mean(axis=0) + [part.start for part in window]
             y, x = (centroid + 0.5) * to_frame - 0.5
-            known = np.ma.masked_invalid(pixels[piece])
-            intensities = known.mean(axis=0, dtype=float).filled(np.nan)
+            known = pixels[piece & np.isfinite(pixels).all(axis=2)]
+            intensities = known.mean(axis=0, dtype=float) if len(known) else pixels[piece][0]
             if labels is not None:
                 labels[window][piece] = first + len(rows)
             rows.append((x, y, piece.sum() * to_frame.prod(), *intensities, own[piece].max()))
@@ -195,6 +201,21 @@ def objects_of_frame(
     table = pd.DataFrame(rows, columns=["x", "y", "area", *names, "score"], dtype=float)
     table.insert(0, "label", np.arange(first, first + len(rows)))
     return table
+
+
+def _banded(read: Callable[[Window], Array], shape: Shape) -> Callable[[Window], Array]:
+    """Return a quicker ``read`` for windows that come from top to bottom."""
+    top, band = 0, np.empty((0, 0))
+
+    def from_band(window: Window) -> Array:
+        nonlocal top, band
+        rows, columns = window
+        if rows.start < top or rows.stop > top + len(band):
+            stop = min(rows.stop + _BAND_PIXELS // shape[1], shape[0])
+            top, band = rows.start, read((slice(rows.start, stop), slice(0, shape[1])))
+        return band[rows.start - top : rows.stop - top, columns]
+
+    return from_band
 
 
 def _surroundings(box: Any, reach: int, coarse: Any, shape: Shape) -> tuple[Window, Window]:
