@@ -1,5 +1,6 @@
 """Each kind of picture, through each entry, gives one map."""
 
+import imagecodecs
 import numpy as np
 import pandas as pd
 import pytest
@@ -22,9 +23,9 @@ def turned(path, pixels):
     Image.fromarray(np.rot90(pixels)).save(path, exif=exif)
 
 
-def transparent(path, pixels):
+def with_alpha(pixels):
     alpha = np.where((pixels == 255).all(axis=2), 0, 255).astype(np.uint8)
-    Image.fromarray(np.dstack([pixels * (alpha[..., None] > 0), alpha])).save(path)
+    return np.dstack([pixels * (alpha[..., None] > 0), alpha])
 
 
 def ome_zarr(path, pixels):
@@ -50,15 +51,20 @@ WRITERS = {
     "a.jpg": with_pillow(),
     "a.avif": with_pillow(),
     "turned.png": turned,
-    "transparent.png": transparent,
+    "transparent.png": lambda path, pixels: Image.fromarray(with_alpha(pixels)).save(path),
     "inks.tif": lambda path, pixels: Image.fromarray(pixels).convert("CMYK").save(path),
     "deep.tif": lambda path, pixels: tifffile.imwrite(path, pixels * np.uint16(257)),
     "tall.tif": lambda path, pixels: tifffile.imwrite(path, pixels, resolution=(300, 100)),
+    "palette.png": lambda path, pixels: (
+        Image.fromarray(with_alpha(pixels)).quantize(256).save(path)
+    ),
+    "deep.png": lambda path, pixels: imagecodecs.imwrite(path, pixels * np.uint16(2)),
+    "grey.png": lambda path, pixels: Image.fromarray(with_alpha(pixels)).convert("LA").save(path),
     "a.npy": np.save,
     "a.zarr": zarr.save,
     "tall.ome.zarr": ome_zarr,
 }
-LOSSY = (".gif", ".jpg", ".avif")
+LOSSY = ("a.gif", "a.jpg", "a.avif", "palette.png", "grey.png")
 
 
 @pytest.fixture(params=WRITERS)
@@ -68,8 +74,9 @@ def case(request, tmp_path, photo):
     pixels[:30, :40] = 255
     path.parent.mkdir()
     WRITERS[path.name](path, pixels)
-    if path.suffix in LOSSY:
-        pixels = np.asarray(Image.open(path).convert("RGB"))
+    if path.name in LOSSY:
+        rgba = np.asarray(Image.open(path).convert("RGBA"))
+        pixels = 255 + (rgba[..., :3] - 255.0) * (rgba[..., 3:] / 255)
     return path, pixels, TALL if path.name.startswith("tall") else 1
 
 
@@ -83,7 +90,7 @@ def test_functions_and_commands(case, tmp_path):
     at_looks = expected[LOOKS["y"], LOOKS["x"]]
     forms = [path, str(path), ns.open_image(path)]
     if path.suffix not in (".npy", ".zarr"):
-        forms += [] if path.name == "deep.tif" else [Image.open(path)]
+        forms += [] if path.stem == "deep" else [Image.open(path)]
     elif aspect == 1:
         forms.append(np.load(path, "r") if path.suffix == ".npy" else zarr.open(path))
     for form in forms:
@@ -121,6 +128,7 @@ def test_layers(case):
         (layer,) = viewer.open(path, plugin="napari")
     assert_same(np.squeeze(ns.saliency_map(layer)), expected)
     heatmap = np.squeeze(show.add_saliency(viewer, layer).data)
+    heatmap = heatmap[..., 0] if path.name == "grey.png" else heatmap
     assert_same(np.rot90(heatmap, -(path.name == "turned.png")), expected)
     compared = show.compare_with_gaze(viewer, layer, LOOKS, "fast")
     assert_same(resize(compared.maps["fast"], expected.shape), expected)

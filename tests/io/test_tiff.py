@@ -33,6 +33,26 @@ def test_four_stains_that_tifffile_stores_as_narrow_pages_are_one_picture(tmp_pa
     np.testing.assert_array_equal(ns.read_image(tmp_path / "a.tif"), rgb)
 
 
+@pytest.mark.parametrize("eager_bytes", [0, 2**27])
+def test_a_geotiffs_no_data_value_is_missing_data(tmp_path, rgb, monkeypatch, eager_bytes):
+    monkeypatch.setattr("napari_saliency.io.tiff.EAGER_BYTES", eager_bytes)
+    heights = rgb[..., 0].astype(np.int16)
+    heights[:9] = -9999
+    tifffile.imwrite(tmp_path / "a.tif", heights, extratags=[(42113, "s", 0, "-9999")])
+    expected = np.where(heights < 0, np.nan, heights)
+    np.testing.assert_array_equal(ns.read_image(tmp_path / "a.tif"), expected)
+
+
+def test_two_stains_are_one_picture_where_asked_or_needed(path, tmp_path, rgb):
+    stains = np.moveaxis(rgb[..., :2], -1, 0)
+    tifffile.imwrite(path, stains, metadata={"axes": "CYX"})
+    expected = ns.saliency_map(stains, "itti", channel_axis=0)
+    assert ns.saliency_map(path, "itti").shape == (2, 48, 64)
+    np.testing.assert_array_equal(ns.saliency_map(path, "itti", channel_axis=0), expected)
+    np.testing.assert_array_equal(ns.load_model("itti").predict(path), expected)
+    assert ns.predict_files(path, tmp_path, "itti").written
+
+
 def test_miniswhite_inverts_grey_and_not_alpha(tmp_path, rgb):
     grey, alpha = rgb[..., 0], rgb[..., 1]
     stored = np.dstack([255 - grey, alpha])

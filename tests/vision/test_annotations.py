@@ -32,11 +32,13 @@ def test_levels_follow_the_picture(picture, dtype, white, top, place):
     assert np.corrcoef(maps)[0, 1] > 0.95
 
 
-def test_a_time_stamp_with_smoothed_letters_is_an_annotation_too():
+@pytest.mark.parametrize("size", [12, 14, 22])
+def test_a_time_stamp_with_smoothed_letters_is_an_annotation_too(size):
     stamp, cells = Image.new("L", (512, 512)), data.cell()[:512, :512] * 16.0
-    ImageDraw.Draw(stamp).text((10, 10), "t = 00:15:30", fill=255, font_size=22)
+    ImageDraw.Draw(stamp).text((10, 10), "t = 00:15:30", fill=255, font_size=size)
     cover = np.asarray(stamp) / 255
-    maps = [ns.saliency_map(cells + (top - cells) * cover).ravel() for top in (4080, 65535)]
+    stamped = ((cells + (top - cells) * cover).astype(np.uint16) for top in (4080, 65535))
+    maps = [ns.saliency_map(image).ravel() for image in stamped]
     assert np.corrcoef(maps)[0, 1] > 0.95
 
 
@@ -61,3 +63,5 @@ def test_a_bright_subject_keeps_its_lead(ground):
     image[90:110, 90:110] = 3000 + (ground == "dim cells") * random.normal(0, 30, (20, 20))
     seen = ns.open_image(image).working((200, 200))[..., 0]
     np.testing.assert_allclose(seen, image / image.max(), atol=1e-6)
+    deep = (image * (65535 / image.max())).astype(np.uint16)
+    np.testing.assert_allclose(ns.open_image(deep).working((200, 200))[..., 0], seen, atol=1e-4)

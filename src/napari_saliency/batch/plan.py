@@ -22,7 +22,10 @@ def find_inputs(paths: Iterable[PathLike]) -> list[Path]:
     Pictures of kinds that cannot be read are among them, and maps that we wrote are not.
     """
     found: dict[Path, None] = {}
-    for path in map(Path, paths):
+    for given in paths:
+        if not isinstance(given, str | os.PathLike):
+            raise SaliencyError(f"A batch takes files and folders, not {type(given).__name__}.")
+        path = Path(given)
         inside = [path]
         if path.is_dir() and not is_zarr(path):
             inside = list_images(path, unreadable=True)

@@ -37,6 +37,11 @@ class RawArray:
     dtype: np.dtype
     order: Literal["C", "F"] = "C"
 
+    @property
+    def ndim(self) -> int:
+        """The number of axes, which dask asks for."""
+        return len(self.shape)
+
     def __getitem__(self, key: Any) -> Array:
         mapped = np.memmap(self.path, self.dtype, "r", self.offset, self.shape, self.order)
         return np.array(mapped[key], self.dtype.newbyteorder("="))

@@ -13,6 +13,7 @@ from napari_saliency.io.header import Header
 from napari_saliency.io.kinds import is_zarr, reading, unsupported
 from napari_saliency.io.pillow import open_with_pillow, pillow_header
 from napari_saliency.io.stack import Stack
+from napari_saliency.io.stamp import read_stamp
 
 _STARTS = {
     "tiff": (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
@@ -75,12 +76,17 @@ def read_header(path: PathLike) -> Header:
         return Header(stack.frame_shape, stack.viewing.pixel_aspect)
 
 
-def is_picture_file(path: Path) -> bool:
-    """Say whether there is a picture at ``path``, by its first bytes."""
+def refuse_to_replace_picture(path: Path) -> None:
+    """Raise a :class:`SaliencyError` if there is a picture at ``path`` that we did not write.
+
+    An array does not say where it came from, so any picture may be an output's own source.
+    """
     try:
-        return decoder_for(path) != "pillow" or bool(read_header(path))
+        is_picture = decoder_for(path) != "pillow" or bool(read_header(path))
     except (SaliencyError, OSError):
-        return False
+        return
+    if is_picture and read_stamp(path) is None:
+        raise SaliencyError(f"{path} is a picture and no saliency map, so it is not replaced.")
 
 
 def files_of(image: Path) -> list[Path]:

@@ -64,4 +64,4 @@ class Header(NamedTuple):
     pixel_aspect: float = 1.0
     orientation: Orientation = UPRIGHT
     needs_conversion: bool = False
-    """Whether its values are not grey, RGB or RGBA as they stand: inks, say, or four stains."""
+    """Whether its values are not plain grey, RGB or RGBA, but inks, a palette or stains."""

@@ -13,7 +13,8 @@ from napari_saliency.io.stamp import read_stamp
 IMAGE_SUFFIXES = frozenset(
     suffix
     for kind in [
-        ".apng .avif .bmp .dib .gif .ico .j2k .jfif .jp2 .jpe .jpeg .jpg .png .psd .webp",
+        ".apng .avif .bmp .dib .gif .ico .jfif .jpe .jpeg .jpg .png .psd .webp",
+        ".j2k .jp2 .jpf .jpx",
         ".pbm .pcx .pgm .pnm .ppm .qoi .tga",
         ".btf .lsm .ndpi .qptiff .scn .stk .svs .tif .tiff",
         ".npy .zarr",
@@ -30,7 +31,11 @@ _UNSUPPORTED = {
         ("JPEG XL", ".jxl", _PICTURE),
         ("A high-dynamic-range picture", ".exr .hdr", "Save it as TIFF."),
         ("A camera's raw file", ".arw .cr2 .cr3 .dng .nef .orf .raf .rw2", _PICTURE),
-        ("A drawing program's own file", ".afdesign .ai .fig .indd .sketch .xcf .xd", _PICTURE),
+        (
+            "A drawing program's own file",
+            ".afdesign .ai .fig .indd .psb .sketch .xcf .xd",
+            _PICTURE,
+        ),
         ("EPS", ".eps", _PICTURE),
         ("A Windows metafile", ".emf .wmf", _PICTURE),
         ("Video", ".avi .m4v .mkv .mov .mp4 .mpeg .mpg .webm .wmv", "Save its frames as TIFF."),
@@ -44,6 +49,8 @@ _UNSUPPORTED = {
         ("An Olympus microscope's file", ".oib .oif .oir .vsi", _STACK),
         ("Gatan DigitalMicrograph", ".dm3 .dm4", _STACK),
         ("A MIRAX slide", ".mrxs", _STACK),
+        ("FITS", ".fits .fit", "Save it as TIFF."),
+        ("A zipped zarr store", ".zarr.zip .ozx", "Unpack it."),
         ("HDF5", ".h5 .hdf5", _STACK),
     ]
     for suffix in suffixes.split()

@@ -33,6 +33,8 @@ class _FileFacts(NamedTuple):
     orientation: Orientation = UPRIGHT
     picture: Stack | None = None
     """The picture as we read it, where napari draws it turned or in false colours."""
+    colour: int | None = None
+    """The axis of grey, or of grey and alpha, which napari takes for a picture's columns."""
 
 
 _FILE_FACTS: WeakKeyDictionary[Image, _FileFacts] = WeakKeyDictionary()
@@ -72,13 +74,14 @@ def open_layers(
         raise SaliencyError("Choose an image layer. File > Open Sample has some to try.")
     layer: Image = getattr(present[0], "__wrapped__", present[0])
     facts = _FileFacts(None) if several else _file_facts(layer)
-    colour = layer.ndim if several else colour_axis(layer, channel_axis)
+    colour = layer.ndim if several else facts.colour or colour_axis(layer, channel_axis)
     plane = [axis for axis in order or range(layer.ndim) if axis != colour][-2:]
     if facts.orientation != UPRIGHT:
         plane = list(facts.orientation.turn((0, 1)))
     aspect = pixel_aspect(layer, plane)
     if aspect == 1:  # napari's reader gives every file square pixels.
-        own = list(facts.orientation.turn((layer.ndim - 2, layer.ndim - 1)))
+        last = tuple(axis for axis in range(layer.ndim) if axis != colour)[-2:]
+        own = list(facts.orientation.turn(last))
         aspect = facts.pixel_aspect ** ((plane == own) - (plane == own[::-1]))
     if facts.picture is None:
         data = merge_channels(layers) if several else layer.data
@@ -95,7 +98,7 @@ def _file_facts(layer: Image) -> _FileFacts:
     """Check a layer against its file, once for each array that it holds."""
     if layer not in _FILE_FACTS or _FILE_FACTS[layer].data is not layer.data:
         _FILE_FACTS[layer] = _FileFacts(layer.data)
-        if layer.source.path and isinstance(layer.data, np.ndarray):
+        if layer.source.path:
             # A file that has gone, or that only napari can read, has nothing to add.
             with suppress(SaliencyError):
                 _FILE_FACTS[layer] = _read_facts(layer, Path(layer.source.path))
@@ -107,12 +110,16 @@ def _read_facts(layer: Image, path: Path) -> _FileFacts:
 
     header, data = read_header(path), layer.data
     stored_shape = header.orientation.turn(header.shape)
-    if layer.ndim == 2 and (header.needs_conversion or header.orientation != UPRIGHT):
+    shape = tuple(data.shape[: layer.ndim])
+    colour = 2 if shape in ((*stored_shape, 1), (*stored_shape, 2)) else None
+    is_misread = header.needs_conversion or header.orientation != UPRIGHT
+    if is_misread and isinstance(data, np.ndarray) and (colour or shape == stored_shape):
         with reading(path):
-            if data.shape[:2] == stored_shape and np.array_equal(imread(path), data):
-                return _FileFacts(data, header.pixel_aspect, header.orientation, open_file(path))
-    is_as_stored = header.orientation == UPRIGHT and data.shape[: layer.ndim][-2:] == stored_shape
-    return _FileFacts(data, header.pixel_aspect if is_as_stored else 1.0)
+            if np.array_equal(imread(path), data):
+                picture = open_file(path).with_channels()
+                return _FileFacts(data, header.pixel_aspect, header.orientation, picture, colour)
+    is_as_stored = header.orientation == UPRIGHT and stored_shape in (shape[-2:], shape[:colour])
+    return _FileFacts(data, header.pixel_aspect if is_as_stored else 1.0, colour=colour)
 
 
 def doubtful_axes(layer: Image) -> list[int]:

@@ -108,6 +108,9 @@ def write_ome_zarr(path: Path, maps: Maps) -> None:
         for (values, progress), index in zip(maps.frames, indices, strict=True):
             for array, shape, window in tracked(windows, progress, "Writing"):
                 array[*(index[axis] for axis in order), *window] = enlarge(values, shape, window)
+        # The user may have added attributes to an earlier map.
+        earlier = dict(zarr.open_group(path, mode="r").attrs) if path.exists() else {}
+        group.attrs.update(earlier | dict(group.attrs))
         group.attrs[KEY] = maps.stamp | {"bytes": stored_bytes(folder)}
 
 

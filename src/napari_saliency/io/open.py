@@ -47,7 +47,8 @@ def open_image(
         array of any real type; a list of frames, or of a multiscale image's levels; a Pillow
         image; a napari image layer, or several grey ones as channels; or a ``Stack``.
     channel_axis
-        The axis of colours or stains, or ``None`` for grey frames, where the file does not say.
+        The axis of colours or stains, or ``None`` for grey frames. A file's own colours,
+        time and depth stay what they are.
         By default a last axis of 3 or 4 is RGB or RGBA, and a shape such as ``(3, H, W)``,
         which may be either, is refused.
     viewing
@@ -94,6 +95,8 @@ def open_image(
     else:
         pixels = list(map(_as_frame, image)) if type(image) in (list, tuple) else image
         stack = replace(Stack.of(pixels, channel_axis), file=_file_of(image))
+    if isinstance(channel_axis, int):
+        stack = stack.with_channels(channel_axis)
     stack = stack.seen(asked)
     if pixel_aspect is not None:
         stack = replace(stack, viewing=replace(stack.viewing, pixel_aspect=pixel_aspect))
@@ -104,7 +107,7 @@ def open_picture(
     image: Any, channel_axis: ChannelAxis = "auto", *, viewing: ViewingLike = None
 ) -> Stack:
     """Open an image as :func:`open_image` does, and refuse it unless it is one picture."""
-    stack = open_image(image, channel_axis, viewing=viewing)
+    stack = open_image(image, channel_axis, viewing=viewing).as_one_picture()
     if (frames := math.prod(stack.index_shape)) > 1:
         what = f"Cannot read the image {stack.file}: it" if stack.file else "The image"
         raise SaliencyError(f"{what} holds {frames} frames, not one picture.")

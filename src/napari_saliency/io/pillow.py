@@ -28,7 +28,8 @@ def pillow_header(path: Path) -> Header:
     with _open(path) as picture:
         orientation = _orientation(picture)
         shape = orientation.turn((picture.height, picture.width))
-        return Header(shape, 1.0, orientation, picture.mode == "CMYK")
+        is_plain = picture.mode in _PLAIN_MODES and "transparency" not in picture.info
+        return Header(shape, 1.0, orientation, not is_plain or _is_deep_png(picture, path))
 
 
 def open_with_pillow(path: Path) -> Stack:
@@ -44,7 +45,7 @@ def open_with_pillow(path: Path) -> Stack:
             frames = np.stack([_pixels(frame, "RGBA") for frame in ImageSequence.Iterator(picture)])
             stack = Stack.with_axes([orientation.upright(frames, 1, 2)], "tyxs", has_alpha=True)
             return replace(stack, is_animation=True)
-        pixels = _deep_png(path) if picture.format == "PNG" else None
+        pixels = _deep_png(path) if _is_deep_png(picture, path) else None
         return Stack.of(orientation.upright(_pixels(picture) if pixels is None else pixels))
 
 
@@ -98,11 +99,13 @@ def _pixels(picture: Image.Image, mode: str | None = None) -> Array:
     return np.asarray(picture if picture.mode == mode else picture.convert(mode))
 
 
-def _deep_png(path: Path) -> Array | None:
-    """Decode a 16-bit PNG, whose colours Pillow would cut to 8 bits; return None for others."""
+def _is_deep_png(picture: Image.Image, path: Path) -> bool:
     with path.open("rb") as file:
-        if file.read(_PNG_DEPTH_BYTE + 1)[-1] != 16:
-            return None
+        return picture.format == "PNG" and file.read(_PNG_DEPTH_BYTE + 1)[-1] == 16
+
+
+def _deep_png(path: Path) -> Array:
+    """Decode a 16-bit PNG, whose colours Pillow would cut to 8 bits."""
     from imagecodecs import png_decode
 
     pixels = png_decode(path.read_bytes())

@@ -36,7 +36,17 @@ class Stack:
     """One picture or a grid of them, with their geometry. Make one with ``open_image``.
 
     Pixels are read only when they are asked for. :meth:`frame` gives one picture, as a stack
-    of one; :meth:`picture`, :meth:`rgb`, :meth:`shrink` and :meth:`working` read such a stack.
+    of one. These methods read such a stack, each at any ``shape`` of rows and columns:
+
+    ==================  ===================  ===================================================
+    Method              Channels             Values
+    ==================  ===================  ===================================================
+    :meth:`channels`    each by itself       the picture's own, as floats
+    :meth:`picture`     grey or RGB          its own, and at full size in its own type
+    :meth:`shrink`      RGB                  its own, with a burnt-in scale bar dimmed
+    :meth:`rgb`         RGB                  0 to 1 by its bit depth, as a screen shows it
+    :meth:`working`     RGB                  0 to 1 by its brightest value, as models see it
+    ==================  ===================  ===================================================
 
     Attributes
     ----------
@@ -100,7 +110,10 @@ class Stack:
         levels = as_levels(data)
         shape, dtype = tuple(levels[0].shape), np.dtype(levels[0].dtype)
         if dtype.kind not in "buif":
-            raise SaliencyError(f"An image must hold real numbers, not {dtype}.")
+            raise SaliencyError(
+                f"An image must be a path, a Pillow image, a layer or an array of real numbers, "
+                f"not {type(data).__name__ if dtype.kind == 'O' else dtype}."
+            )
         if not all(size > 0 for size in shape):
             raise SaliencyError(f"The image is empty or of unknown size: its shape is {shape}.")
         colour = find_channel_axis(shape, channel_axis)
@@ -170,15 +183,31 @@ class Stack:
         updated = self.viewing.updated(viewing)
         return self if updated == self.viewing else replace(self, viewing=updated)
 
-    def with_channels(self) -> Self:
-        """Return this stack with the stains that its file keeps as frames in one picture."""
-        place = next((self.index_axes.index(a) for a in "cs" if a in self.index_axes), None)
-        if place is None or self.channel_axis is not None:
+    def with_channels(self, axis: int | None = None) -> Self:
+        """Return this stack with stains that are frames in its file as one picture's channels.
+
+        Parameters
+        ----------
+        axis
+            The axis of :attr:`shape` that holds them; by default the one that the file calls so.
+            Time and depth are never taken.
+        """
+        frames = [own for own in range(len(self.shape)) if own not in self.plane]
+        letters = dict(zip(frames, self.index_axes, strict=False))
+        if axis is None:
+            axis = next((own for own, letter in letters.items() if letter in "cs"), None)
+        elif axis < 0:
+            axis += len(self.shape)
+        if axis is None or self.channel_axis is not None or letters.get(axis, "t") in "tz":
             return self
-        axis = [axis for axis in range(len(self.shape)) if axis not in self.plane][place]
         rows, columns = (own - (own > axis) for own in self.plane)
-        others = self.index_axes[:place] + self.index_axes[place + 1 :]
+        others = "".join(letter for own, letter in letters.items() if own != axis)
         return replace(self, channel_axis=axis, plane=(rows, columns), index_axes=others)
+
+    def as_one_picture(self) -> Self:
+        """Return :meth:`with_channels` if that leaves one picture, and else this stack."""
+        together = self.with_channels() if math.prod(self.index_shape) > 1 else self
+        return together if math.prod(together.index_shape) == 1 else self
 
     def frame(self, index: tuple[int, ...] = ()) -> Self:
         """Return the picture at ``index``, a position in :attr:`index_shape`."""

@@ -25,6 +25,8 @@ EAGER_BYTES = 2**27
 """A larger image is left in its file, if its values need no conversion."""
 
 _CONVERTED = (PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.PALETTE, PHOTOMETRIC.SEPARATED)
+_NO_DATA_TAG = 42113
+"""GDAL_NODATA: the value that a map or satellite picture has where nothing was measured."""
 _SLIDE_EXTRAS = ("label", "macro", "overview", "thumbnail")
 """What slide scanners call the pictures that they store beside the slide."""
 
@@ -55,6 +57,8 @@ def open_tiff(path: Path, scene: int | None) -> Stack | None:
                 pixels, axes = np.stack([pixels, *(p.asarray() for p in parts[1:])]), "i" + axes
             pixels, axes = _as_colours(pixels, axes, page)
             levels = [header.orientation.upright(pixels, axes.index("y"), axes.index("x"))]
+        if _NO_DATA_TAG in page.tags:
+            levels = [_masked(level, page.nodata) for level in levels]
     if "s" not in axes and _ends_in_samples(levels[0].shape, axes):
         axes = axes[:-3] + "yxs"
     stack = Stack.with_axes(levels, axes, has_alpha=alpha is not None)
@@ -181,6 +185,14 @@ def _as_colours(pixels: Array, axes: str, page: Any) -> tuple[Array, str]:
     if page.photometric == PHOTOMETRIC.MINISBLACK:
         colours = pixels  # Its extra samples are further stains.
     return (colours[..., 0], axes[:-1]) if colours.shape[-1] == 1 else (colours, axes)
+
+
+def _masked(level: Any, no_data: float) -> Any:
+    if isinstance(level, np.ndarray):
+        return np.ma.masked_equal(level, no_data, copy=False)
+    import dask.array as da
+
+    return da.ma.masked_equal(da.from_array(level, name=False, meta=np.ndarray), no_data)
 
 
 def _lazy(path: Path, series: Any) -> Any:

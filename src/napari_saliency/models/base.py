@@ -153,14 +153,40 @@ class Model(ABC):
     def predict(
         self, image: Any, viewing: ViewingLike = None, progress: Progress = silent
     ) -> Array:
-        """Return the float32 map of one picture at its own size, as ``saliency_map`` does."""
+        """Return the float32 map of one picture at its own size, as ``saliency_map`` does.
+
+        Parameters
+        ----------
+        image, viewing
+            One picture, and how it is seen, as for :func:`open_image`.
+        progress
+            Called as ``progress(done, total, step)``.
+
+        Returns
+        -------
+        numpy.ndarray
+            float32 values in the model's ``units``.
+        """
         frame = open_picture(self.arranged(open_image(image, viewing=viewing)))
         return resize(self.coarse_map(frame, progress=progress), frame.frame_shape)
 
     def coarse_map(
         self, image: Any, viewing: ViewingLike = None, progress: Progress = silent
     ) -> Array:
-        """Return the map of one picture at the model's own resolution."""
+        """Return the map of one picture at the model's own resolution.
+
+        Parameters
+        ----------
+        image, viewing
+            One picture, and how it is seen, as for :func:`open_image`.
+        progress
+            Called as ``progress(done, total, step)``.
+
+        Returns
+        -------
+        numpy.ndarray
+            float32 values in the model's ``units``.
+        """
         frame = open_picture(self.arranged(open_image(image, viewing=viewing)))
         return self.coarse_maps([frame], progress)[0]
 

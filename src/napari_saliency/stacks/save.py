@@ -10,10 +10,10 @@ from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.files import PathLike, refuse_to_replace
 from napari_saliency.core.progress import Progress, silent
 from napari_saliency.io.axes import ChannelAxis
-from napari_saliency.io.files import is_picture_file
+from napari_saliency.io.files import refuse_to_replace_picture
 from napari_saliency.io.open import open_image
 from napari_saliency.io.stack import Stack
-from napari_saliency.io.stamp import Stamp, read_stamp
+from napari_saliency.io.stamp import Stamp
 from napari_saliency.io.write_maps import Maps, write_npy, write_png, write_tiff
 from napari_saliency.models.base import Model
 from napari_saliency.models.registry import ModelLike, load_model
@@ -79,9 +79,7 @@ def save_saliency_map(
         backdrop=backdrop,
     )
     refuse_to_replace([path], [stack.file] if stack.file else [])
-    # An array does not say where it came from, so any picture may be its source.
-    if is_picture_file(path) and read_stamp(path) is None:
-        raise SaliencyError(f"{path} is a picture and no saliency map, so it is not replaced.")
+    refuse_to_replace_picture(path)
     chosen = load_model(model, center_prior=center_prior)
     chosen.load(progress)
     stamp = model_stamp(chosen, center_prior) | {"viewing": repr(stack.viewing)}
@@ -101,6 +99,7 @@ def model_stamp(model: Model, center_prior: bool) -> Stamp:
 
 def write_maps(stack: Stack, path: Path, model: Model, stamp: Stamp, progress: Progress) -> None:
     """Compute each frame's map, and write it in the format that the end of ``path`` names."""
+    stack = stack.as_one_picture() if path.suffix.lower() == ".png" else stack
     stack = model.arranged(stack)
     frames = frame_maps(stack, model, progress)
     _WRITERS[path.suffix.lower()](path, Maps(stack, frames, model.is_density, stamp))

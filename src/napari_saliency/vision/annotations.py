@@ -7,6 +7,7 @@ they have one exact value, with nothing between it and the picture but their own
 from collections.abc import Callable, Iterable
 
 import numpy as np
+import scipy
 
 from napari_saliency.core.types import Array, Shape
 from napari_saliency.vision.levels import GLARE, measure_levels
@@ -53,17 +54,20 @@ def annotation_ceiling(
 
     The annotation then has the picture's own brightest value, and so stays in sight.
     """
-    peaks = np.array([_peak(block) for _, block in blocks()])
-    black, top = measure_levels(peaks[:, :2])
-    marked = peaks[peaks[:, 1] == top, 2].sum()
+    peaks = [(*measure_levels(block), block.dtype) for _, block in blocks()]
+    black, top = measure_levels(np.array([peak[:2] for peak in peaks]))
+    # Thin smoothed letters never quite reach their ink, which in 16 bits is the highest value.
+    is_ink = peaks[0][2] == np.uint16 and top > 0.75 * np.iinfo(np.uint16).max
+    core = top / 2 if is_ink else top
+    marked = sum(np.count_nonzero(block >= core) for _, block in blocks())
     if marked < _FEWEST_PIXELS:
         return None
 
     step, samples, central = shape[0] * shape[1] // _SAMPLED_PIXELS | 1, [], 0
     for window, block in blocks():
-        rest = _without(top, block).reshape(-1, block.shape[2])
+        rest = _without(core, block).reshape(-1, block.shape[2])
         samples.append(np.stack([rest[:-1:step].ravel(), rest[1::step].ravel()]))
-        central += int(np.sum(block[_middle(window, shape)] == top))
+        central += int(np.sum(block[_middle(window, shape)] >= core))
     neighbours = np.hstack(samples) - black
     neighbours = neighbours[:, np.isfinite(neighbours).all(axis=0)]
     if len(np.unique(neighbours[0])) < _FEWEST_LEVELS:
@@ -73,25 +77,20 @@ def annotation_ceiling(
     if top - black < gap * bright or np.corrcoef(neighbours)[0, 1] < _LEAST_CORRELATION:
         return None
 
-    ceiling, between = _HEADROOM * median, 0
+    ceiling, between, shaded = _HEADROOM * median, 0, 0
     for _, block in blocks():
-        rest = _without(top, block) - black
+        rest = _without(core, block) - black
         ceiling = max(ceiling, rest.max(initial=0, where=rest <= 2 * bright))
         between += int(np.sum(rest > 2 * bright))
-    return float(black + ceiling) if between < marked else None
+        inside = scipy.ndimage.minimum_filter(block, (3, 3, 1)) >= core
+        shaded += int(np.sum(inside & (block < top)))  # Ink is flat wherever it is thick.
+    is_drawn = between < marked and shaded < _LARGEST_SHARE * marked
+    return float(black + ceiling) if is_drawn else None
 
 
-def _peak(block: Array) -> tuple[float, float, int]:
-    """Return a block's black, its highest value, and how often that occurs."""
-    black, top = measure_levels(block)
-    return black, top, int(np.count_nonzero(block == top))
-
-
-def _without(top: float, block: Array) -> Array:
-    """Return a block with NaN at and around the pixels that have the value ``top``."""
-    from scipy.ndimage import maximum_filter
-
-    near = maximum_filter((block == top).any(axis=2), 2 * _EDGE_PIXELS + 1)
+def _without(core: float, block: Array) -> Array:
+    """Return a block with NaN at and around the pixels that reach the value ``core``."""
+    near = scipy.ndimage.maximum_filter((block >= core).any(axis=2), 2 * _EDGE_PIXELS + 1)
     return np.where(near[..., None], np.float32(np.nan), block)
 
 

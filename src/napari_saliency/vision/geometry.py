@@ -40,7 +40,7 @@ class Viewing:
     Parameters
     ----------
     pixels_per_degree
-        Along a row. This overrides the screen.
+        Along a row. This overrides the screen's size, but not its proportions.
     pixel_aspect
         A pixel's height over its width.
     screen
@@ -70,7 +70,16 @@ class Viewing:
 
     @classmethod
     def of(cls, viewing: "ViewingLike" = None, pixels_per_degree: float | None = None) -> "Viewing":
-        """Return the geometry that a function's two arguments of these names stand for."""
+        """Return the geometry that a function's two arguments of these names stand for.
+
+        Parameters
+        ----------
+        viewing
+            ``"photograph"``, ``"desktop"``, ``"phone"``, a screen such as ``"24in@60cm"``, a
+            ``Viewing``, or None for the default.
+        pixels_per_degree
+            If given, this replaces the viewing's own.
+        """
         if isinstance(viewing, str):
             text = viewing.strip().lower()
             if found := _SIZE_AND_DISTANCE.fullmatch(text):
@@ -127,8 +136,8 @@ class Viewing:
 
     def screenfuls(self, shape: tuple[int, ...]) -> float:
         """Return how many screens tall an image is; 1 for one that is on no screen."""
-        screen = self._screen_for(shape)
-        return self.span(shape)[0] / screen[0] if screen else 1.0
+        screen = self.screen or self._screen_for(shape)
+        return shape[0] * self.pixel_aspect / shape[1] * screen[1] / screen[0] if screen else 1.0
 
     def _screen_for(self, shape: tuple[int, ...]) -> Span | None:
         if self.pixels_per_degree:
