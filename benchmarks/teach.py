@@ -8,7 +8,7 @@ import tifffile
 from scipy import ndimage
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
-from skimage import feature, measure, morphology
+from skimage import feature, measure
 
 import napari_saliency as ns
 from benchmarks.harness import DEFAULT_DATA, write_section
@@ -24,11 +24,7 @@ FIRST_SEED = 1000
 def cells(folder: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the DNA stain, and the centres of the cells that pH3 marks and of the others."""
     dna, ph3 = (tifffile.imread(folder / f"cells_{stain}.tif") for stain in ("dna", "ph3"))
-    is_marked = ndimage.gaussian_filter(ph3.astype(float), 0.7) > 45
-    # Filling and opening parts two cells that only just touch.
-    marked = measure.label(
-        morphology.opening(ndimage.binary_fill_holes(is_marked), np.ones((3, 3)))
-    )
+    marked = measure.label(ndimage.gaussian_filter(ph3.astype(float), 0.7) > 45)
     dividing = np.array([one.centroid for one in measure.regionprops(marked) if one.area > 15])
     blobs = -ndimage.gaussian_laplace(np.sqrt(dna.astype(float)), 3.5)
     nuclei = feature.peak_local_max(blobs, 3, threshold_abs=0.05, exclude_border=False)

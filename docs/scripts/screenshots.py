@@ -113,7 +113,6 @@ def teach(viewer):
     """Click on six nuclei in stained tissue."""
     viewer.add_image(data.immunohistochemistry(), name="tissue")
     widget = dock(viewer, "Teach")
-    widget.viewing.value = 6
     press(widget, widget.click_button)
     nuclei = [(273, 244), (426, 213), (279, 296), (490, 240), (267, 172), (252, 298)]
     viewer.layers.selection.active.add(nuclei)
@@ -125,11 +124,12 @@ SCENES = [saliency, contributions, channels, pyramid, train, search_display, pop
 
 if __name__ == "__main__":
     viewer = napari.Viewer()
-    viewer.window.resize(1320, 800)
+    viewer.window.resize(1366, 768)
     for scene in SCENES:
         name = scene.__name__.replace("_", "-")
         if name in (sys.argv[1:] or [name]):
             scene(viewer)
+            QTest.qWait(100)  # The colour bar takes its place.
             viewer.fit_to_view()
             QTest.qWait(300)
             shot = Image.fromarray(viewer.screenshot(canvas_only=False, flash=False)[..., :3])
