@@ -35,6 +35,13 @@ def simulate(count: int) -> pd.DataFrame:
     )
 
 
+def with_design(table: pd.DataFrame) -> pd.DataFrame:
+    """Add times, and a task that alternates over images and observers."""
+    number = np.arange(len(table))
+    task = np.array(["free", "search"])[(number // 10 + number // (10 * IMAGES)) % 2]
+    return table.assign(start_ms=300.0 * (number % 10), task=task)
+
+
 def time_reading(table: pd.DataFrame, folder: Path, size: str) -> Iterator[Row]:
     """Time the reader beside pandas told the dialect, which checks and matches nothing."""
     for name, dialect in {"plain": {}, "German": {"sep": ";", "decimal": ","}}.items():
@@ -64,6 +71,39 @@ def time_study(table: pd.DataFrame, folder: Path, size: str) -> Iterator[Row]:
     yield Row("Write that table", "function", size, ours, "DataFrame.to_csv", peer)
 
 
+def time_questions(table: pd.DataFrame, folder: Path, size: str) -> Iterator[Row]:
+    """Time each question, up to its table of intervals, and the study file."""
+    size, path = f"{size} on {IMAGES} images", folder / "design.csv"
+    with_design(table).to_csv(path, index=False)
+    data = folder, ns.read_fixations(path, folder, log=False)
+    keep = ns.FixationFilter(where={"task": "free"}, numbers=(2, None), duration_ms=(80, None))
+    yield Row("Filter", "function", size, thrice(partial(keep.apply, data[1])))
+    together = once(lambda: ns.evaluate("fast", *data).table())
+    yield Row("Score all together", "function", size, together)
+    for feature, options in {
+        "Score by observer": {"by": "subject"},
+        "Score with intervals over observers": {"over": "observers"},
+        "Score by condition": {"by": "task"},
+        "Score by fixation number": {"by": "fixation"},
+    }.items():
+        took = once(lambda options=options: ns.evaluate("fast", *data, **options).table())
+        yield Row(feature, "function", size, took, "all together", together)
+    boxes = {
+        f"box {n}": np.array([(0, 0), (0, 200), (300, 200), (300, 0)]) + 100 * n for n in range(5)
+    }
+    took = once(lambda: ns.areas_of_interest(boxes, *data).summary())
+    yield Row("Five areas of interest", "function", size, took)
+    took = once(lambda: ns.evaluate_scanpaths("fast", *data).table())
+    yield Row("MultiMatch and path likelihood", "function", size, took)
+    study, file = ns.Study(folder, path, by="task", regions=boxes), folder / "study.json"
+    yield Row("Save a study file", "function", size, once(partial(study.save, file)))
+    yield Row("Open and check it", "function", size, once(partial(ns.Study.open, file)))
+    results = []
+    yield Row("Run it", "function", size, once(lambda: results.append(study.run())))
+    took = once(partial(results[0].save, folder / "results"))
+    yield Row("Save its tables and figures", "function", size, took)
+
+
 def time_layers(table: pd.DataFrame, photo: np.ndarray, size: str) -> Iterator[Row]:
     """Time the Compare widget's two actions, without drawing, with every fixation on one image."""
     rows = table.assign(image="photo")
@@ -86,4 +126,5 @@ def run(data: Path) -> Iterator[Row]:
             table, size = simulate(count), f"{count:,} fixations"
             yield from time_reading(table, folder, size)
             yield from time_study(table, folder, size)
+            yield from time_questions(table, folder, size)
             yield from time_layers(table, np.asarray(photo), size)

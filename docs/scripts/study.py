@@ -9,37 +9,47 @@ import sys
 import tempfile
 from pathlib import Path
 
-from PIL import Image
 from qtpy.QtTest import QTest
-from screenshots import IMAGES, dock, press
+
+ROOT = Path(__file__).resolve().parents[2]
 
 
-def photograph(viewer, name: str) -> None:
-    """Save the window into the docs."""
+def settle() -> None:
+    """Wait until the widget has done its work and the window has been drawn."""
     QTest.qWait(300)
+    while widget.busy:
+        QTest.qWait(50)
+    QTest.qWait(300)
+
+
+def photograph(name: str) -> None:
+    """Save the window into the docs."""
+    settle()
     viewer.reset_view()
-    window = Image.fromarray(viewer.screenshot(canvas_only=False, flash=False))
-    window.convert("RGB").save(IMAGES / f"{name}.jpg", quality=82, subsampling=0)
+    QTest.qWait(300)
+    widget.window().grab().save(str(ROOT / "docs" / "images" / f"{name}.jpg"), quality=85)
 
 
 with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
     sys.argv.append("--no-wait")
-    viewer = runpy.run_path(str(Path(IMAGES.parents[1], "examples", "study.py")))["viewer"]
-    del viewer.layers[1:]
-    viewer.window.resize(1400, 860)
-    widget = dock(viewer, "Compare with gaze")
-    widget.fixations.table.line.value = "study/export.csv"
-    widget.fixations.unfold.value = True
-    options = {"columns": "image=Bild, subject=Vp, duration=Dauer", "screen": "1920x1080"}
-    for name, text in (options | {"placement": "center"}).items():
-        widget.fixations.fields[name].value = text
-    press(widget, widget.show_button)
-    photograph(viewer, "study-fixations")
+    example = runpy.run_path(str(ROOT / "examples" / "study.py"))
+    viewer, widget = example["viewer"], example["widget"]
+    viewer.window.resize(1366, 768)
+    settle()
+    widget.form.setCurrentIndex(3)
+    photograph("study-compare")
 
-    widget.fixations.unfold.value = False
-    widget.rivals.tick("buzatu")
-    viewer.window.resize(1500, 1140)
-    press(widget)
-    viewer.layers["astronaut: scanpaths"].visible = False
-    photograph(viewer, "study-compare")
+    widget.form.setCurrentIndex(1)
+    widget.navigator.observer.value = "P2"
+    widget.show_gaze()
+    photograph("study-fixations")
+
+    widget.fixations.set_options({"pixels_per_degree": 38})
+    widget.show_gaze()
+    settle()
+    dialog = widget.fixations.dialog
+    dialog.fields["screen"].set((1920, 1080))
+    dialog.fields["placement"].set("center")
+    settle()
+    dialog.grab().save(str(ROOT / "docs" / "images" / "study-question.png"))
     viewer.close()

@@ -1,5 +1,6 @@
 """What the scanpath model remembers of the fixations so far."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -57,6 +58,12 @@ class Histories:
         recent = visited[np.maximum(steps[:, None] - np.arange(MEMORY), first)]
         recent[0] = scene.start
         return cls(scene, recent, np.maximum(steps - first, 0))
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        """Put several sets of histories on one scene together."""
+        recent = np.concatenate([part.recent for part in parts])
+        return cls(parts[0].scene, recent, np.concatenate([part.saccades for part in parts]))
 
     def __len__(self) -> int:
         return len(self.recent)

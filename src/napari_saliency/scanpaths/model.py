@@ -50,10 +50,11 @@ class Choices(NamedTuple):
     log_density: Array
 
     @classmethod
-    def of(cls, scene: Scene, path: Array) -> Self:
-        """Describe the saccade to each (x, y) fixation of one path."""
-        positions = scene.to_degrees(path)
-        before = Histories.along(scene, positions)[:-1]
+    def of(cls, scene: Scene, *paths: Array) -> Self:
+        """Describe the saccade to each (x, y) fixation of some paths, one path after another."""
+        each = [scene.to_degrees(path) for path in paths]
+        positions = np.concatenate(each)
+        before = Histories.join([Histories.along(scene, own)[:-1] for own in each])
         parts = []
         for batch in batches(before):
             landings = Landings(before[batch])
@@ -238,13 +239,12 @@ class ScanpathModel:
             density where it landed. A fixation off the picture has NaN. Less log2 of the
             static map at the same place, this is what knowing the history gains.
         """
-        scene, scored = Scene.of(saliency, shape, viewing), []
-        for path in map(check_path, paths):
-            nats = Choices.of(scene, path).log_likelihood(self.weights) if len(path) else path[:, 0]
-            scored.append(
-                np.where(on_image(path[:, ::-1], scene.shape), nats / math.log(2), np.nan)
-            )
-        return scored
+        scene, checked = Scene.of(saliency, shape, viewing), list(map(check_path, paths))
+        if not any(map(len, checked)):
+            return [np.empty(0) for _ in checked]
+        bits = Choices.of(scene, *checked).log_likelihood(self.weights) / math.log(2)
+        bits = np.where(on_image(np.concatenate(checked)[:, ::-1], scene.shape), bits, np.nan)
+        return np.split(bits, np.cumsum([len(path) for path in checked])[:-1])
 
     def _chances(self, histories: Histories, landings: Landings) -> Array:
         cues = histories.cues()

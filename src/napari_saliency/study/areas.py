@@ -152,7 +152,7 @@ def measure_areas(
             continue
         stimulus = trials.dataset[index]
         report = heartbeat(progress, index, len(trials.dataset), "Measuring areas of interest")
-        shares = {}
+        shares: dict[str, pd.Series] = {}
         for label, saliency in predictors.maps(stimulus, report).items():
             table = measure_regions(saliency, own, shape=stimulus.shape, progress=report)
             shares |= {"area_share": table["area_share"], _heading(label): table["attention_share"]}

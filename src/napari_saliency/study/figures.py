@@ -12,6 +12,7 @@ import pandas as pd
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 
@@ -90,7 +91,7 @@ def plot_scores(
     return _plain_text(figure)
 
 
-def _draw_models(axes: Axes, scores: GroupedScores, summary: pd.DataFrame) -> list:
+def _draw_models(axes: Axes, scores: GroupedScores, summary: pd.DataFrame) -> list[Line2D]:
     handles = [
         _draw_points(axes, [place], summary[summary["model"] == model], place)
         for place, model in enumerate(scores.models)
@@ -99,7 +100,7 @@ def _draw_models(axes: Axes, scores: GroupedScores, summary: pd.DataFrame) -> li
     return handles
 
 
-def _draw_groups(axes: Axes, scores: GroupedScores, summary: pd.DataFrame) -> list:
+def _draw_groups(axes: Axes, scores: GroupedScores, summary: pd.DataFrame) -> list[Line2D]:
     groups, handles = scores.groups.table, []
     values = groups.iloc[:, 0]
     is_series = len(scores.by) == 1 and pd.api.types.is_numeric_dtype(values)
@@ -121,7 +122,7 @@ def _draw_groups(axes: Axes, scores: GroupedScores, summary: pd.DataFrame) -> li
     return handles
 
 
-def _draw_points(axes: Axes, places: Iterable[float], rows: pd.DataFrame, colour: int) -> object:
+def _draw_points(axes: Axes, places: Iterable[float], rows: pd.DataFrame, colour: int) -> Line2D:
     axes.vlines(list(places), rows["low"], rows["high"], color=f"C{colour}")
     return axes.plot(list(places), rows["mean"], "o", color=f"C{colour}", markersize=4)[0]
 
@@ -167,12 +168,12 @@ def plot_panel(
     spans = [stimulus.geometry.span(stimulus.shape) for stimulus in stimuli]
     heights = np.clip([height / width for height, width in spans], 0.3, 2)
     figure = Figure((2 * len(titles) + 0.8, 2 * heights.sum() + 0.5), layout="constrained")
-    grid = figure.subplots(len(stimuli), len(titles), squeeze=False, height_ratios=heights)
+    grid = figure.subplots(len(stimuli), len(titles), squeeze=False, height_ratios=list(heights))
     for stimulus, row in zip(tracked(stimuli, progress, "Drawing"), grid, strict=False):
         frame, (rows, columns) = stimulus.open(), stimulus.shape
         shape = frame.reduced_shape(_PICTURE_PIXELS)
-        where = {"extent": (-0.5, columns - 0.5, rows - 0.5, -0.5)}
-        where["aspect"] = frame.viewing.pixel_aspect  # type: ignore[assignment]
+        extent = -0.5, columns - 0.5, rows - 0.5, -0.5
+        where = {"extent": extent, "aspect": frame.viewing.pixel_aspect}
         row[0].imshow(frame.rgb(shape).clip(0, 1), **where)
         y, x = stimulus.points[:: len(stimulus.points) // _MOST_DOTS + 1].T
         row[0].scatter(x, y, s=4, c="yellow", edgecolors="black", linewidths=0.2)

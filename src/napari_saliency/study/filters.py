@@ -138,8 +138,13 @@ class FixationFilter:
             passes &= below(values, math.inf if high is None else high)
             yield passes, _outside(name, low, high)
         if self.excluded:
+            # A table that names no image takes the name from a layer or a file, which may differ.
+            present = rows["image"].unique().tolist()
+            others = {key[2] for key in self.excluded} if len(present) == 1 else set()
+            same = {one: present[0] for one in others if match_names([one], present)}
+            excluded = [(s, t, same.get(image, image), n) for s, t, image, n in self.excluded]
             keys = pd.MultiIndex.from_frame(rows[FIXATION_KEY])
-            yield ~keys.isin(self.excluded), "that had been deleted one by one"
+            yield ~keys.isin(excluded), "that had been deleted one by one"
 
 
 def numbered(rows: pd.DataFrame) -> pd.DataFrame:
@@ -158,7 +163,7 @@ def find_column(rows: pd.DataFrame, name: str) -> str:
     folded = {str(column).casefold(): column for column in rows.columns}
     wanted = name.strip().casefold()
     found = name if name in rows else folded.get(wanted, _OTHER_NAMES.get(wanted))
-    if found not in rows:
+    if found is None or found not in rows:
         raise SaliencyError(f"There is no column {name!r}, only {listing(rows.columns, 30)}.")
     return found
 
@@ -188,7 +193,7 @@ def _loosely(value: Any) -> float | str:
 
 def _is_among(column: pd.Series, values: Iterable[Any]) -> Array:
     present = column.dropna().unique().tolist()
-    as_written, chosen = {str(value): value for value in present}, []
+    as_written, chosen = {str(value): value for value in present}, list[Any]()
     for wanted in values:
         before = len(chosen)
         if str(wanted) in as_written:

@@ -26,6 +26,15 @@ def names_in(by: By) -> tuple[str, ...]:
     return (by,) if isinstance(by, str) else tuple(by or ())
 
 
+def row_labels(table: pd.DataFrame) -> list[str]:
+    """Return each row's values as one text."""
+    texts = (
+        (f"{v:g}" if isinstance(v, float) else str(v) for v in row)
+        for row in table.astype(object).to_numpy()
+    )
+    return [", ".join(filter(None, row)) for row in texts]
+
+
 @dataclass(frozen=True, eq=False)
 class Groups:
     """The group of each fixation.
@@ -83,10 +92,7 @@ class Groups:
     @property
     def labels(self) -> list[str]:
         """Each group's values as text."""
-        rows = self.table.astype(object).to_numpy()
-        return [
-            ", ".join(f"{v:g}" if isinstance(v, float) else str(v) for v in row) for row in rows
-        ]
+        return row_labels(self.table)
 
     def find(self, group: Any) -> int:
         """Return the code of the group with this value, or with this tuple of values."""

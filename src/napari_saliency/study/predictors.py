@@ -54,7 +54,7 @@ def is_path(model: Any) -> bool:
 
 
 class Predictors:
-    """Labelled sources of maps for some images.
+    """Labelled sources of maps for some images. With ``reuse``, maps are kept once made.
 
     Attributes
     ----------
@@ -65,7 +65,11 @@ class Predictors:
     """
 
     def __init__(
-        self, models: Models, stimuli: Sequence[Stimulus], progress: Progress = silent
+        self,
+        models: Models,
+        stimuli: Sequence[Stimulus],
+        progress: Progress = silent,
+        reuse: bool = False,
     ) -> None:
         if not (labelled := label_models(models)):
             raise SaliencyError("There is no model to score.")
@@ -75,7 +79,7 @@ class Predictors:
         self._training = {label: TrainingImages(one) for label, one in self.sources.items()}
         self._untried = {k for k, one in self.sources.items() if not isinstance(one, Model)}
         self._kept: dict[Stimulus, dict[str, Array]] = {}
-        self._room = _KEPT_BYTES
+        self._room = _KEPT_BYTES if reuse else 0
 
     @property
     def files(self) -> list[Path]:

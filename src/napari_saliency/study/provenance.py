@@ -82,7 +82,7 @@ def describe_scoring(scores: Evaluation) -> dict[str, Any]:
             "observers": len(np.unique(trials.observers[0][scored])),
             "trials": len(np.unique(trials.viewings[scored])),
             "fixations": len(scored),
-            "from_maps": any(stimulus.fixations is None for stimulus in trials.dataset),
+            "from_maps": not trials.has_table,
             "ready_made_human_maps": any(stimulus.map_path for stimulus in trials.dataset),
         },
         "geometry": {

@@ -125,8 +125,11 @@ def write_scores(scores: GroupedScores, folder: Path, name: str, figures: str) -
 
     if figures not in FIGURE_FORMATS:
         raise SaliencyError(f"Figures are {', '.join(FIGURE_FORMATS)}, not {figures!r}.")
+    means = scores.summary.reset_index()
+    if seen := getattr(scores, "trained_on", None):
+        means["training_images"] = [len(seen.get(model, ())) for model in means["model"]]
     tables = {
-        "": scores.summary.reset_index(),
+        "": means,
         "-per-image": scores.per_image,
         "-per-observer": scores.per_observer.dropna(axis=1, how="all"),
         "-differences": scores.differences,

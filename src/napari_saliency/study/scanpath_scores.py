@@ -33,6 +33,9 @@ SCANPATH_METRICS = ("Likelihood", "History gain", *DIMENSIONS)
 PARTNERS = 20
 """Paths that each trial is compared with, at most, so that time grows only with the trials."""
 
+_PATHS_AT_ONCE = 200
+"""Between two reports of progress."""
+
 
 def evaluate_scanpaths(
     models: Models,
@@ -155,9 +158,11 @@ class _ImagePaths:
         trials, shape = self._trials, self._stimulus.shape
         rows, scored = trials.by_image[self._index], trials.scored[self._index]
         paths = trials.paths(rows[np.isin(trials.viewings[rows], trials.viewings[self.firsts])])
-        places = (trials.points[path, ::-1] for path in tracked(paths, self._progress, ""))
-        bits = np.concatenate(eye.log_likelihood(saliency, places, shape, seen))
-        bits = pd.Series(bits, np.concatenate(paths)).loc[scored].to_numpy()
+        parts = []
+        for start in tracked(range(0, len(paths), _PATHS_AT_ONCE), self._progress, "Paths"):
+            places = [trials.points[path, ::-1] for path in paths[start : start + _PATHS_AT_ONCE]]
+            parts += eye.log_likelihood(saliency, places, shape, seen)
+        bits = pd.Series(np.concatenate(parts), np.concatenate(paths)).loc[scored].to_numpy()
         grid, points = on_scoring_grid(shape, trials.points[scored])
         return bits, bits - GroundTruth(grid, points).bits(saliency)
 

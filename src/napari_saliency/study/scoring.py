@@ -160,6 +160,12 @@ def _run_ahead(
 ) -> Iterator[T]:
     """Yield the jobs' results in order, running a few at once on threads."""
     workers = max(1, min(most_at_once, os.cpu_count() or 1))
+    # glibc gives each image's freed buffers back to the system, and faulting them in again makes
+    # scoring ready-made maps take 40% longer. Once a block this large has been freed it keeps
+    # them (mallopt(3): the dynamic mmap threshold). Nothing else serves: the buffers are made
+    # inside NumPy and SciPy, and the setting itself is reached only before Python starts, or
+    # through ctypes, which turns that adaptation off for the whole process.
+    np.empty(30_000_000, np.uint8)
     executor, running = ThreadPoolExecutor(workers), deque[Future[T]]()
 
     def oldest() -> T:

@@ -26,7 +26,7 @@ from napari_saliency.study.predictors import Models, Predictors, with_baseline
 from napari_saliency.study.provenance import write_methods
 from napari_saliency.study.results import Evaluation, write_scores
 from napari_saliency.study.scanpath_scores import score_scanpaths
-from napari_saliency.study.scores import GroupedScores
+from napari_saliency.study.scores import GroupedScores, check_unit
 from napari_saliency.study.trials import ImageNames, Trials
 from napari_saliency.vision.geometry import Viewing, ViewingLike
 
@@ -83,6 +83,20 @@ class Study:
     """The file that it was opened from."""
     notes: Sequence[str] = field(default=(), repr=False)
     """How things now differ from when that file was saved."""
+
+    def __post_init__(self) -> None:
+        check_unit(self.over)
+        if not all(isinstance(one, str | os.PathLike) for one in [self.images, *self.tables]):
+            raise SaliencyError(
+                "A study names its images and fixations by their paths. Arrays and DataFrames "
+                "go to evaluate, areas_of_interest and evaluate_scanpaths."
+            )
+
+    @property
+    def tables(self) -> list[Any]:
+        """The files or folders of ``fixations``, as a list."""
+        given = [] if self.fixations is None else self.fixations
+        return list(given) if isinstance(given, list | tuple) else [given]
 
     @classmethod
     def open(cls, path: PathLike, *, accept_changes: bool = False) -> Study:
@@ -161,9 +175,8 @@ class Study:
     def analyse(self, trials: Trials, progress: Progress = silent) -> StudyResults:
         """Answer every question about trials that are loaded already."""
         trials.dataset.notes = [*dict.fromkeys([*self.notes, *trials.notes])]
-        predictors = Predictors(with_baseline(self.models), trials.dataset, progress)
-        is_ordered = all(stimulus.fixations is not None for stimulus in trials.dataset)
-        groupings = [self.by, NUMBER] if is_ordered else [self.by]
+        predictors = Predictors(with_baseline(self.models), trials.dataset, progress, reuse=True)
+        groupings = [self.by, NUMBER] if trials.has_table else [self.by]
         scores, *others = evaluate_trials(
             trials, predictors, groupings, self.over, self.ceiling, self.seed, progress
         )

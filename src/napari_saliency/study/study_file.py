@@ -19,6 +19,7 @@ from napari_saliency.core.limits import MAX_PIXELS, check_limit
 from napari_saliency.core.names import counted, listing
 from napari_saliency.core.progress import Progress, silent, tracked
 from napari_saliency.gaze.trials import run_starts
+from napari_saliency.io.kinds import is_zarr
 from napari_saliency.models.features.extractor import Record
 from napari_saliency.models.registry import list_models, load_model
 from napari_saliency.models.svm import SvmModel
@@ -94,7 +95,7 @@ class StudyFile(Record):
     fixations: list[str]
     maps: str | None
     test_images: str | list[str] | None
-    reading: dict[str, JsonValue]
+    reading: dict[str, str | int | float | list[float] | dict[str, str | None] | None]
     viewing: _Viewing
     keep: _Filter
     by: list[str]
@@ -128,18 +129,18 @@ def write_study(study: Study, path: Path, progress: Progress = silent) -> None:
             else:
                 name = _save_model(model, staging, f"{path.stem}-{label}")
                 models[label], digests[name] = _Model(path=name), _digest(staging / name)
-        several, tests, regions = _tables(study), study.test_images, study.regions
+        tests, regions = study.test_images, study.regions
         file = StudyFile(
             saved_with=version("napari-saliency"),
             images=relative(study.images),
-            fixations=list(map(relative, several)),
+            fixations=list(map(relative, study.tables)),
             maps=relative(study.maps),
             test_images=relative(tests)
             if isinstance(tests, str | os.PathLike | None)
             else [*tests],
             reading=json.loads(json.dumps(dict(study.reading), default=_as_json)),
             viewing=_Viewing(**asdict(Viewing.of(study.viewing))),
-            keep=_Filter(**asdict(study.keep)),
+            keep=_Filter(**asdict(study.keep or FixationFilter())),
             by=list(names_in(study.by)),
             over=study.over,  # type: ignore[arg-type]
             models=models,
@@ -236,11 +237,6 @@ def _format_of(path: Path) -> object:
         return None
 
 
-def _tables(study: Study) -> list[PathLike]:
-    given = study.fixations
-    return [given] if isinstance(given, str | os.PathLike) else list(given or ())
-
-
 def _sources(study: Study, progress: Progress) -> list[Path]:
     """Return every file that a study reads."""
     trials = study.load(progress)
@@ -286,7 +282,7 @@ def _relative(source: PathLike, folder: Path) -> str:
 
 def _digest(path: Path) -> str:
     """Return the SHA-256 of a file, or of the digests of all the files of a zarr store."""
-    if path.is_dir():
+    if path.is_dir() and is_zarr(path):
         parts = (_digest(file) for file in sorted(path.rglob("*")) if file.is_file())
         return hashlib.sha256("".join(parts).encode()).hexdigest()
     if not path.is_file():

@@ -202,9 +202,14 @@ class Trials:
         names = pd.Series(self.dataset.names).take(self.owners[positions]).array
         return table.assign(image=names).reset_index(drop=True)
 
+    @property
+    def has_table(self) -> bool:
+        """Whether the fixations were recorded, and so have an order, and not taken from maps."""
+        return all(stimulus.fixations is not None for stimulus in self.dataset)
+
     def require_table(self, what: str) -> None:
         """Refuse an analysis that needs the order of fixations, where there are only maps."""
-        if any(stimulus.fixations is None for stimulus in self.dataset):
+        if not self.has_table:
             raise SaliencyError(f"{what} needs a table of fixations.")
 
 

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from napari_saliency import SaliencyError, Study
 from napari_saliency.viewer import add_saliency
 from napari_saliency.viewer.study.readers import get_reader
 
@@ -65,7 +66,9 @@ def test_compare_shows_scores_plots_and_the_difference(user, viewer, widget, tmp
     means, results = widget.scores.scores.means, widget.results
     assert list(means.index) == ["itti", heatmap.name, "center", "observers"]
     assert means["NSS"].iloc[0] == pytest.approx(means["NSS"].iloc[1], abs=1e-3)
-    assert results.tables["Scores"].texts.loc["itti", "AUC"] == f"{means['AUC'].iloc[0]:.3f}"
+    shown = results.tables["Scores"]
+    assert shown.texts[:2].values.tolist() == [["AUC", ""], ["itti", f"{means['AUC'].iloc[0]:.3f}"]]
+    assert not shown.horizontalScrollBar().isVisible()
     results.tabs.setCurrentWidget(results.plots)
     for kind, label in [("Means", "AUC"), ("First to last", "AUC"), ("ROC", "True positive rate")]:
         results.kind.value = kind
@@ -118,7 +121,7 @@ def test_stepping_through_a_whole_study(user, viewer, widget, spot, tmp_path):
     widget.fixations.table.line.value, widget.folder.line.value = "", str(tmp_path)
     user.run(widget)
     assert widget.results.caption.text() == "The whole study, all observers. Means over 2 images."
-    assert "\n[" in widget.results.tables["Scores"].texts.loc["itti", "AUC"]
+    assert " [" in widget.results.tables["Scores"].texts["value"].iloc[1]
     assert (viewer.layers[0].name, viewer.layers[0].data.shape[1]) == ("copy", 200)
     count = len(viewer.layers)
     widget.navigator.image.forward.click()
@@ -201,3 +204,37 @@ def test_other_tables_are_left_to_other_readers(model_viewer, table, tmp_path):
     for content in (b"x,y,intensity\n1,2,3\n", b"", bytes(range(256)) * 9):
         table.write_bytes(content)
         assert get_reader(str(table)) is None
+
+
+def test_one_image_is_saved_with_its_own_regions_and_deletions(user, viewer, widget, spot, table):
+    table.write_text("subject,x,y\np,60,140\np,200,30\np,64,144\nq,70,150\n")
+    widget.form.areas.layer.value = viewer.add_shapes([[(0, 0), (50, 50)]])
+    user.run(widget)
+    with pytest.raises(SaliencyError, match="names files"):
+        widget.files.save_study(table.with_name("study.json"))
+    Image.fromarray(spot).save(table.with_name("other.png"))
+    viewer.open(table.with_name("other.png"))
+    widget.form.areas.layer.value = viewer.add_shapes([[(100, 0), (199, 100)]])
+    user.run(widget)
+    points = viewer.layers["other: fixations"]
+    points.selected_data = {1}
+    points.remove_selected()
+    settle(user, widget)
+    widget.files.save_study(table.with_name("study.json"))
+    user.wait(widget)
+    again = Study.open(table.with_name("study.json")).run()
+    pd.testing.assert_frame_equal(again.scores.means, widget.scores.scores.means)
+    assert again.areas.per_trial.fixation_share.tolist() == [1, 1]
+    viewer.layers.selection.active = viewer.layers["page"]
+    user.run(widget)
+    assert widget.scores.areas.per_trial.fixations.tolist() == [0, 0]
+
+
+def test_a_data_set_of_maps_is_scored_without_drawing(user, widget, spot, tmp_path):
+    for folder in ("stimuli", "maps"):
+        (tmp_path / "set" / folder).mkdir(parents=True)
+        Image.fromarray(spot[..., 0]).save(tmp_path / "set" / folder / "a.png")
+    widget.fixations.table.line.value, widget.folder.line.value = "", str(tmp_path / "set")
+    widget.form.models.add_folder(tmp_path / "set" / "maps")
+    user.run(widget)
+    assert widget.scores.scores.means.loc["maps", "CC"] == pytest.approx(1)

@@ -2,6 +2,9 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
+import tifffile
+import zarr
+from PIL import Image
 
 from napari_saliency import SaliencyError, evaluate
 from napari_saliency.viewer import add_fixations, compare_with_gaze
@@ -13,6 +16,7 @@ LOOKS = pd.DataFrame(
         "x": [220, 224, 216, 5, 40],
         "y": [60, 60, 60, 5, 150],
         "duration_ms": [100, 400, np.nan, 100, 100],
+        "trial": [1, 1, 1, 2, 1],
     }
 )
 
@@ -34,6 +38,7 @@ def test_points_paths_and_density_lie_on_a_transformed_image(model_viewer, spot)
     assert points.size[1] == pytest.approx(2 * points.size[0])
     assert paths.data.tolist() == [[[60, 220], [0, -4]], [[60, 224], [90, -184]]]
     np.testing.assert_allclose(paths.edge_color, points.border_color[:2])
+    assert points.text.values.tolist() == list("1122")
     assert not np.allclose(*paths.edge_color)
     np.testing.assert_allclose(peak_in_world(human), image.data_to_world((60, 220)))
 
@@ -114,3 +119,28 @@ def test_a_degree_is_round_whatever_the_shape_of_a_pixel(model_viewer):
     assert np.corrcoef(found.gaze.human_map.ravel(), reduced.ravel())[0, 1] > 0.995
     scores = [one.evaluation.means[["CC", "SIM"]] for one in (found, expected)]
     np.testing.assert_allclose(*scores, atol=0.02)
+
+
+@pytest.mark.parametrize("name", ["page.tif", "page.jpg", "page.npy", "page.zarr"])
+def test_a_layer_scores_as_its_file_does(model_viewer, spot, tmp_path, name):
+    path = tmp_path / name
+    if name == "page.tif":
+        tifffile.imwrite(path, spot, resolution=(300, 100))
+    elif name == "page.jpg":
+        (exif := Image.Exif())[274] = 6
+        Image.fromarray(np.rot90(spot)).save(path, exif=exif)
+    else:
+        (np.save if name == "page.npy" else zarr.save_array)(path, spot)
+    (layer,) = model_viewer.open(path, plugin="napari")
+    found = compare_with_gaze(model_viewer, layer, LOOKS, "itti", viewing="desktop")
+    expected = evaluate(["itti", "center"], path, LOOKS, ceiling=True, viewing="desktop")
+    pd.testing.assert_frame_equal(found.evaluation.means, expected.means, atol=1e-4)
+    first = [299 - 220, 60] if name == "page.jpg" else [60, 220]
+    assert found.gaze_layers[2].data[0].tolist() == first
+
+
+def test_layers_are_saved_with_their_scanpaths(model_viewer, spot, tmp_path):
+    add_fixations(model_viewer, model_viewer.add_image(spot, name="page.v2"), LOOKS, image="page")
+    assert len(model_viewer.layers.save(str(tmp_path / "layers"))) == 4
+    lines = pd.read_csv(tmp_path / "layers" / "page v2 scanpaths.csv")[["axis-0", "axis-1"]]
+    assert lines.values.tolist() == [[60, 220], [60, 216], [60, 224], [150, 40]]

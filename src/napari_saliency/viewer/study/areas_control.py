@@ -1,13 +1,15 @@
 """A control that keeps each image's areas of interest, as the user steps through a study."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from magicgui.widgets import CheckBox, Container
 from napari.layers import Labels, Layer, Shapes
-from qtpy.QtCore import QObject, Signal  # type: ignore[attr-defined]
+from qtpy.QtCore import QObject, Signal
 
+from napari_saliency.core.errors import SaliencyError
 from napari_saliency.regions.measure import Regions, as_labels
 from napari_saliency.study.areas import EVERY_IMAGE
 from napari_saliency.viewer.common.base import TaskWidget, note
@@ -67,15 +69,20 @@ class AreasControl(QObject):
         for layer in self._layers.values():
             layer.visible = False
         self._regions, self._layers, self._place = dict(regions), {}, None
-        self._is_edited = False
+        self.layer.value, self._is_edited = None, False
+
+    def leave(self) -> None:
+        """Keep the regions of the image in view, as the user has turned to something else."""
+        with suppress(SaliencyError):
+            self.regions()
+        self._place = None
 
     def go_to(self, name: str, source: Source) -> None:
         """Show the regions of the image that is now in view, and hide the others."""
-        is_first = self._place is None and not self._regions
-        is_same = self._place is not None and self._place[0] == name
+        # A layer that was chosen while no image was in view is meant for this one.
+        stays = self._is_edited if self._place is None else self._place[0] == name
         self._place = name, source
-        if is_first or is_same:
-            self._is_edited |= is_first
+        if stays:
             return
         key = name if name in self._regions or EVERY_IMAGE not in self._regions else EVERY_IMAGE
         self._is_moving = True

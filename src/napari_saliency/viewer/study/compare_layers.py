@@ -24,7 +24,7 @@ from napari_saliency.viewer.common.results import put_in_front, remove_results
 from napari_saliency.viewer.common.source import Layers, Source
 from napari_saliency.viewer.common.steps import Steps, at_once
 from napari_saliency.viewer.common.styles import OVERLAY, SIGNED, centred_limits
-from napari_saliency.viewer.study.fixations_layers import MAP_OPACITY, Gaze
+from napari_saliency.viewer.study.fixations_layers import Gaze
 from napari_saliency.viewer.study.heatmap_layer import locate_heatmaps
 from napari_saliency.vision.geometry import Viewing, ViewingLike
 from napari_saliency.vision.maps import to_density
@@ -48,6 +48,7 @@ def compare_with_gaze(
     channel_axis: ChannelAxis = "auto",
     image: str | None = None,
     columns: Mapping[str, str] | None = None,
+    image_size: Sequence[float] | None = None,
     screen: Sequence[float] | None = None,
     placement: Placement | None = None,
     units: str | None = None,
@@ -71,7 +72,7 @@ def compare_with_gaze(
         ``layer`` in the viewer.
     keep, by, over, viewing, pixels_per_degree
         As for :func:`evaluate`. One image has intervals only over observers.
-    image, columns, screen, placement, units, origin, eye, duration_unit, decimal, sheet
+    image, columns, image_size, screen, placement, units, origin, eye, duration_unit, decimal, sheet
         As for :func:`add_fixations`.
 
     Returns
@@ -84,7 +85,7 @@ def compare_with_gaze(
     questions = Study(source.name, models=locate_heatmaps(source, models), by=by, over=over)
     reading = {"image": image, "columns": columns, "screen": screen, "placement": placement}
     reading |= {"units": units, "origin": origin, "eye": eye, "duration_unit": duration_unit}
-    reading |= {"decimal": decimal, "sheet": sheet}
+    reading |= {"image_size": image_size, "decimal": decimal, "sheet": sheet}
     gaze = Gaze.read(source, fixations, reading, keep, Viewing.of(viewing, pixels_per_degree))
     comparison = Comparison.of(gaze, questions)
     at_once(comparison.show())
@@ -130,7 +131,8 @@ class Comparison:
     def show(self) -> Steps[None]:
         """Add or update the fixations and the differences, of which the first is visible."""
         source = self.gaze.source
-        limits = min(centred_limits(gap, least=1) for gap in self.gaps.values())
+        widest = min(centred_limits(gap, least=1) for gap in self.gaps.values())[1]
+        reach = min(widest, Model.display_range[1])
         self.gaze_layers = yield from self.gaze.show(with_map=False)
         for label, gap in self.gaps.items():
             yield
@@ -140,9 +142,8 @@ class Comparison:
                 "image",
                 source.only_in_view(gap),
                 name=f"{source.name}: {short} − people ({Model.units})",
-                style={"colormap": SIGNED, "interpolation2d": "linear", "opacity": MAP_OPACITY}
-                | OVERLAY,
-                contrast_limits=limits,
+                style={"colormap": SIGNED, "interpolation2d": "linear", **OVERLAY},
+                contrast_limits=(-reach, reach),
                 visible=not self.differences,
             )
             show_colour_bar(self.differences[label])

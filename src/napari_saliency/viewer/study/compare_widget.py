@@ -44,7 +44,7 @@ class CompareWidget(TaskWidget):
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__(
             napari_viewer,
-            "Which model explains where your observers looked?",
+            "Which model explains where people looked?",
             "Compare",
             "Score the ticked models, and show where each differs from the human map.",
         )
@@ -114,7 +114,7 @@ class CompareWidget(TaskWidget):
         if compare and not study.models:
             raise SaliencyError("Choose a model or a heatmap layer to compare.")
         self._is_comparing, self._again = compare, partial(self._read, compare)
-        layer = source and stimulus_of(source, study.reading.get("image"))
+        layer = stimulus_of(source, study.reading.get("image")) if source else None
         work = partial(StudyData.read, study, layer)
         self.start(work, self._take_data, source.layers if source else ())
 
@@ -122,9 +122,7 @@ class CompareWidget(TaskWidget):
         self.data = data
         self.form.filter.offer(data.levels, self.form.filter.choice)
         self.form.groups.offer(data.levels, self.form.study())
-        if any(stimulus.fixations is None for stimulus in data.everything.dataset):
-            self._score_study()  # A data set of maps has nothing to draw.
-            return
+        self._settled.stop()
         layer, stimuli = self.image.layer.value, data.everything.dataset
         in_view = (s.name for s in stimuli if layer and self._stimulus_layer.shows(layer, s))
         self._select(next(in_view, None))
@@ -132,6 +130,9 @@ class CompareWidget(TaskWidget):
     def _select(self, image: str | None = None) -> None:
         """Find the trials that pass the filter."""
         assert self.data is not None
+        if not self.data.everything.has_table:
+            self._score_study()  # A data set of maps has nothing to draw.
+            return
         viewings = partial(self.data.viewings, self.form.filter.choice)
         self.start(lambda _: viewings(), partial(self._step, image=image))
 
@@ -226,7 +227,7 @@ class CompareWidget(TaskWidget):
         assert self.data is not None
         study, rows = self.study(), self.data.everything.rows
         whose = _whose("The whole study", self.navigator.only(with_trial=False))
-        table = rows if "files" in rows.attrs else None
+        table = rows if self.data.everything.has_table else None
 
         def work(progress: Progress) -> Sheets:
             return Sheets.of(study.analyse(study.load(progress, table), progress), whose)
@@ -287,6 +288,7 @@ class CompareWidget(TaskWidget):
         if not keep_deletions:
             self.form.filter.set_excluded(())
         self._drop_scores()
+        self.form.areas.leave()
         self.data = self._gaze = None
         self.navigator.follow(None)
         self.status.setText("")

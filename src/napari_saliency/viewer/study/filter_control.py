@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import pandas as pd
 from magicgui.widgets import CheckBox, ComboBox, Container, PushButton
-from qtpy.QtCore import Qt, Signal  # type: ignore[attr-defined]
+from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import (
     QDoubleSpinBox,
     QGridLayout,

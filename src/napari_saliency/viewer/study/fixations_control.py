@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 from magicgui.widgets import Container, LineEdit, PushButton
-from qtpy.QtCore import Signal  # type: ignore[attr-defined]
+from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QFileDialog, QFormLayout, QWidget
 
 from napari_saliency.core.errors import SaliencyError

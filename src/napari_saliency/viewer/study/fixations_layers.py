@@ -42,7 +42,7 @@ HUMAN_MAP = "human map"
 OPENED_OVER = "opened over"
 """The metadata of marks from File > Open, which identifies the image that they lie on."""
 
-MAP_OPACITY = 0.7
+_MAP_OPACITY = 0.7
 """Leaves the picture and the marks in sight."""
 
 _POINTS_ADDED_QUICKLY = 10_000
@@ -61,6 +61,7 @@ def add_fixations(
     channel_axis: ChannelAxis = "auto",
     image: str | None = None,
     columns: Mapping[str, str] | None = None,
+    image_size: Sequence[float] | None = None,
     screen: Sequence[float] | None = None,
     placement: Placement | None = None,
     units: str | None = None,
@@ -85,7 +86,7 @@ def add_fixations(
         As for :func:`evaluate`. The human map is blurred by one degree.
     image
         What the table calls this layer.
-    columns, screen, placement, units, origin, eye, duration_unit, decimal, sheet
+    columns, image_size, screen, placement, units, origin, eye, duration_unit, decimal, sheet
         As for :func:`read_fixations`. For its other options, pass the table that it returns.
 
     Returns
@@ -106,6 +107,7 @@ def add_fixations(
     reading = {
         "image": image,
         "columns": columns,
+        "image_size": image_size,
         "screen": screen,
         "placement": placement,
         "units": units,
@@ -227,7 +229,7 @@ class Gaze:
             "image",
             source.only_in_view(self.human_map),
             name=f"{source.name}: {HUMAN_MAP} ({Model.units})",
-            style={"colormap": HEATMAP, "interpolation2d": "linear", "opacity": MAP_OPACITY}
+            style={"colormap": HEATMAP, "interpolation2d": "linear", "opacity": _MAP_OPACITY}
             | OVERLAY,
             contrast_limits=Model.display_range,
             visible=with_map,

@@ -20,11 +20,13 @@ DRAWN = "drawn fixations"
 
 _USUAL_DEGREES = 0.7
 """The diameter of a disc of :data:`USUAL_MS`."""
-_LINE_DEGREES = 0.06
+_LINE_DEGREES = 0.22
+"""The width of a saccade where it starts. It narrows to a point where it lands."""
 _GOLDEN_TURN = 0.381966
 """Of the circle of hues. Steps of this size stay apart, however many are taken."""
-_MOST_NUMBERED = 150
-"""More numbers than this only hide each other."""
+_MOST_NUMBERED = 50
+"""More fixations than this hide each other and the picture, so they are small and bare."""
+_CROWDED_SCALE = 0.4
 
 Palette = Mapping[str, Array]
 """RGBA by observer."""
@@ -41,7 +43,7 @@ class LayerPlan(NamedTuple):
 
 
 def observer_colours(subjects: Iterable[str]) -> Palette:
-    """Give each of some distinct observers a colour that a black number can be read on."""
+    """Give each of some distinct observers a light colour."""
     names = list(subjects)
     hues = (0.5 + _GOLDEN_TURN * np.arange(len(names))) % 1
     rgb = hsv_to_rgb(np.column_stack([hues, np.full_like(hues, 0.65), np.ones_like(hues)]))
@@ -65,22 +67,23 @@ def marks(
     colours = np.array([palette[subject] for subject in subjects])[codes]
     rows = rows.reset_index(drop=True)
     rows.attrs = {}
+    degree *= 1 if len(rows) <= _MOST_NUMBERED else _CROWDED_SCALE
     return [make(rows, coordinates, colours, degree) for make in (_scanpaths, _points)]
 
 
 def _points(rows: pd.DataFrame, coordinates: Array, colours: Array, degree: float) -> LayerPlan:
     relative = (rows["duration_ms"].fillna(USUAL_MS) / USUAL_MS).clip(0.1, 25)
     has_numbers = len(rows) <= _MOST_NUMBERED
-    numbers = {"string": f"{{{NUMBER}}}", "color": "black", "size": 8, "anchor": "center"}
+    numbers = {"string": f"{{{NUMBER}}}", "color": "white", "size": 9, "anchor": "center"}
     look = {
         "features": rows,
         "size": np.sqrt(relative.to_numpy()) * _USUAL_DEGREES * degree,
-        "face_color": colours * np.array([1, 1, 1, 0.85], np.float32),
+        "border_color": colours,
         "shown": True,
         "text": numbers if has_numbers else {"string": {"constant": ""}},
         "metadata": {DRAWN: rows[FIXATION_KEY]},
     }
-    style = {**OVERLAY, "opacity": 1, "border_width": 0.1, "border_color": "black"}
+    style = {**OVERLAY, "opacity": 1, "border_width": 0.14, "face_color": "#0000004d"}
     return LayerPlan("fixations", "points", coordinates, style, look)
 
 
@@ -93,5 +96,5 @@ def _scanpaths(rows: pd.DataFrame, coordinates: Array, colours: Array, degree: f
         "edge_color": colours[starts] if len(starts) else "white",
         "edge_width": _LINE_DEGREES * degree,
     }
-    style = {**OVERLAY, "opacity": 0.9, "vector_style": "arrow"}
+    style = {**OVERLAY, "opacity": 0.9, "vector_style": "triangle"}
     return LayerPlan("scanpaths", "vectors", vectors, style, look)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.colors import to_hex
-from qtpy.QtCore import Qt, QTimer, Signal  # type: ignore[attr-defined]
+from qtpy.QtCore import Qt, QTimer, Signal
 from qtpy.QtWidgets import (
     QComboBox,
     QGridLayout,
@@ -83,9 +83,11 @@ class Navigator(QWidget):
         self.legend.setTextFormat(Qt.TextFormat.RichText)
         self.legend.setWordWrap(True)
         self.legend.setMinimumWidth(1)
-        self.legend.setToolTip("Numbers and arrows give the order. A disc's area is its duration.")
+        self.legend.setToolTip(
+            "A saccade narrows to where it lands. A disc's area is its duration."
+        )
         self._gaze: Gaze | None = None
-        self._times = self._begun = np.empty(0)
+        self._times, self._begun = np.empty(0), np.empty(0, bool)
         self._timer = QTimer(self)
         self._timer.setInterval(_FRAME_MS)
         self._lay_out()
@@ -97,7 +99,7 @@ class Navigator(QWidget):
     def offer(self, viewings: pd.DataFrame, is_study: bool, image: str | None = None) -> None:
         """List what there is to step through, given a row for each trial."""
         subjects = viewings["subject"].unique().tolist()
-        self.observer.offer([("All observers", None), *((name, name) for name in subjects)])
+        self.observer.offer([("Everyone", None), *((name, name) for name in subjects)])
         if self.observer.value is not None:
             viewings = viewings[viewings["subject"] == self.observer.value]
         self.image.offer([(name, name) for name in viewings["image"].unique()], image)
@@ -124,7 +126,7 @@ class Navigator(QWidget):
             return
         subjects, self._times = gaze.subjects, gaze.times()
         keys = [
-            f'<span style="color: {to_hex(gaze.palette[name])}">●</span>&nbsp;{escape(name)}'
+            f'<span style="color: {to_hex(tuple(gaze.palette[name]))}">●</span>&nbsp;{escape(name)}'
             for name in subjects[:_MOST_IN_LEGEND]
         ]
         rest = len(subjects) - len(keys)
@@ -161,13 +163,14 @@ class Navigator(QWidget):
             self._pause()
 
     def _lay_out(self) -> None:
-        grid, time = QGridLayout(self), QHBoxLayout()
+        grid, first, time = QGridLayout(self), QHBoxLayout(), QHBoxLayout()
         grid.setContentsMargins(0, 0, 0, 0)
         grid.setSpacing(3)
         for part in (self.play_button, self.slider, self.clock):
             time.addWidget(part)
-        grid.addWidget(self.image, 0, 0)
-        grid.addWidget(self.observer, 0, 1)
+        for stepper in (self.image, self.observer):
+            first.addWidget(stepper)
+        grid.addLayout(first, 0, 0, 1, 2)
         grid.addWidget(self.trial, 1, 0)
         grid.addLayout(time, 1, 1)
         grid.addWidget(self.legend, 2, 0, 1, 2)

@@ -76,7 +76,7 @@ class PlacementPicture(QWidget):
         """Return the question's positions in the screen's pixels, or none if that is open."""
         if (positions := self._question.positions) is not None and len(positions):
             are_fractions = np.nanmedian(np.abs(positions)) < _LARGEST_FRACTION
-            given = {"units": "normalized" if are_fractions else "pixels"}
+            given: dict[str, Any] = {"units": "normalized" if are_fractions else "pixels"}
             given |= {name: options[name] for name in _OF_POSITIONS if name in options}
             table = pd.DataFrame(positions, columns=["x", "y"])
             with suppress(SaliencyError):

@@ -4,16 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 from magicgui.widgets import CheckBox, ComboBox, Widget
 from qtpy.QtWidgets import QTabWidget, QVBoxLayout, QWidget
 
+from napari_saliency.study.groups import row_labels
 from napari_saliency.study.scores import GroupedScores, as_text
 from napari_saliency.study.study import StudyResults
 from napari_saliency.viewer.common.base import button_row, note
-from napari_saliency.viewer.study.text_table import TextTable
+from napari_saliency.viewer.study.text_table import SectionTable, in_sections
 
-_TABLE_PIXELS, _PLOT_PIXELS = 170, 290
+_TABLE_PIXELS, _PLOT_PIXELS = 150, 290
 _PLOT_DOTS_PER_INCH = 72
 _TOOLTIPS = {
     "Scores": "Means with their 95% intervals. Higher is better, but for KL.\n"
@@ -39,14 +41,13 @@ class Sheets:
     def of(cls, results: StudyResults, whose: str) -> Self:
         """Lay out results; ``whose`` says which fixations they are of."""
         scores = results.scores
-        tables = {"Scores": _on_two_lines(scores.table()), "Gains": _gains(scores)}
+        gains = scores.differences.sort_values("between", kind="stable")
+        gains = gains.assign(pair=gains["first"] + " − " + gains["second"])
+        tables = {"Scores": _means(scores), "Gains": _estimates(gains, ["pair", "within"])}
         if results.areas is not None:
-            areas = results.area_summary
-            areas = areas.droplevel("image") if len(scores.trials.dataset) == 1 else areas
-            texts = areas.map(lambda v: f"{v:.0f}" if v >= 100 else f"{v:.2g}", na_action="ignore")
-            tables["Areas"] = texts.rename(columns=lambda name: name.replace("_", " "))
+            tables["Areas"] = _areas(results.area_summary, len(scores.trials.dataset) > 1)
         if results.scanpaths is not None:
-            tables["Paths"] = _on_two_lines(results.scanpaths.table())
+            tables["Paths"] = _means(results.scanpaths)
         warnings = results.predictors.notes
         return cls(results, " ".join([f"{whose}.", scores.caption, *warnings]), tables)
 
@@ -62,23 +63,23 @@ class ResultsView(QWidget):
             text="Only the image and trial in view", tooltip="Else the whole study's scores."
         )
         self.caption, self.tabs = note(), QTabWidget()
-        self.tables = {title: TextTable() for title in _TOOLTIPS}
+        self.tables = {title: SectionTable() for title in _TOOLTIPS}
         for title, table in self.tables.items():
             table.setToolTip(_TOOLTIPS[title])
             self.tabs.addTab(table, title)
         self.kind = ComboBox(choices=["Means", _BY_FIXATION, _ROC], tooltip="What to plot.")
-        self.metric = ComboBox(choices=self._metrics, tooltip="The metric to plot.")
+        self.measure = ComboBox(choices=self._metrics, tooltip="The metric to plot.")
         self.canvas: Any = None
         self.plots = QWidget()
         self._plot_column, column = QVBoxLayout(self.plots), QVBoxLayout(self)
-        self._plot_column.addWidget(button_row(self.kind, self.metric))
+        self._plot_column.addWidget(button_row(self.kind, self.measure))
         self.tabs.addTab(self.plots, "Plot")
         for part in (self.caption, self.tabs, self.only_shown.native, button_row(*buttons)):
             column.addWidget(part)
         for layout in (column, self._plot_column):
             layout.setContentsMargins(0, 0, 0, 0)
             layout.setSpacing(2)
-        for signal in (self.tabs.currentChanged, self.kind.changed, self.metric.changed):
+        for signal in (self.tabs.currentChanged, self.kind.changed, self.measure.changed):
             signal.connect(self._draw)
         self.only_shown.changed.connect(self._refresh)
         self.hide()
@@ -109,7 +110,7 @@ class ResultsView(QWidget):
         self.caption.setText(sheets.caption if sheets else "")
         for index, (title, table) in enumerate(self.tables.items()):
             texts = sheets.tables.get(title, pd.DataFrame()) if sheets else pd.DataFrame()
-            table.show_texts(texts, lines=2)
+            table.show_texts(texts)
             if sheets:
                 self.tabs.setTabVisible(index, not texts.empty)
         self.setVisible(sheets is not None)
@@ -143,24 +144,27 @@ class ResultsView(QWidget):
         if self.canvas is None:
             self.canvas = FigureCanvasQTAgg(Figure(dpi=_PLOT_DOTS_PER_INCH, layout="constrained"))
             self._plot_column.addWidget(self.canvas)
-        with self.metric.changed.blocked():
-            self.metric.reset_choices()
+        with self.measure.changed.blocked():
+            self.measure.reset_choices()
         if (scores := self._plotted()) and self.kind.value == _ROC:
-            scores.plot_roc(self.metric.value, axes=self.canvas.figure.add_subplot())
+            scores.plot_roc(self.measure.value, axes=self.canvas.figure.add_subplot())
         elif scores:
-            plot_scores(scores, self.metric.value, self.canvas.figure)
+            plot_scores(scores, self.measure.value, self.canvas.figure)
         self.canvas.draw_idle()
 
 
-def _on_two_lines(texts: pd.DataFrame) -> pd.DataFrame:
-    """Put each interval under its mean."""
-    return texts.map(lambda text: text.replace(" [", "\n["))
+def _means(scores: GroupedScores) -> pd.DataFrame:
+    return _estimates(scores.summary.reset_index(), ["model", *scores.by])
 
 
-def _gains(scores: GroupedScores) -> pd.DataFrame:
-    rows = scores.differences.sort_values("between", kind="stable")
-    texts = list(map(as_text, rows["mean"], rows["low"], rows["high"]))
-    rows = rows.assign(text=texts, pair=rows["first"] + " − " + rows["second"])
-    down = ["pair", "within"] if scores.by else ["pair"]
-    table = rows.pivot_table("text", down, "metric", aggfunc="first", fill_value="", sort=False)
-    return _on_two_lines(table)
+def _estimates(rows: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    texts = map(as_text, rows["mean"], rows["low"], rows["high"])
+    return in_sections(rows["metric"], row_labels(rows[names]), texts)
+
+
+def _areas(summary: pd.DataFrame, with_image: bool) -> pd.DataFrame:
+    names = summary.index.to_frame(index=False).drop(columns=[] if with_image else "image")
+    values = summary.to_numpy(float).T.ravel()
+    texts = ["" if np.isnan(v) else f"{v:.0f}" if v >= 100 else f"{v:.3g}" for v in values]
+    measures = summary.columns.str.replace("_", " ").repeat(len(summary))
+    return in_sections(measures, row_labels(names) * summary.shape[1], texts)

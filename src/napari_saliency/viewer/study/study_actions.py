@@ -25,6 +25,7 @@ from napari_saliency.viewer.common.dialogs import ask_open_path, ask_save_path
 from napari_saliency.viewer.common.results import prepare_shapes
 from napari_saliency.viewer.study.filter_control import FilterChoice
 from napari_saliency.viewer.study.study_data import StudyData
+from napari_saliency.vision.geometry import Viewing
 
 if TYPE_CHECKING:
     from napari_saliency.viewer.study.compare_widget import CompareWidget
@@ -43,6 +44,7 @@ class StudyActions:
             "Save results…", "Write the tables, figures and methods into a folder.", self._results
         )
         self.figures = ComboBox(choices=FIGURE_FORMATS, tooltip="The format of the figures.")
+        self.figures.native.setStyleSheet("min-width: 30px; max-width: 30px")
         self.export_button = widget.button(
             "At fixations…", "Write each model's saliency at each fixation, as CSV.", self._export
         )
@@ -72,17 +74,24 @@ class StudyActions:
             raise SaliencyError(
                 "Press Show fixations or Compare first, to see that the files read."
             )
-        if layers := [label for label, model in study.models.items() if isinstance(model, Image)]:
+        models = widget.form.models.chosen()
+        if layers := [label for label, model in models.items() if isinstance(model, Image)]:
             raise SaliencyError(
                 f"A study names files, and {layers[0]} is a layer. Untick it, or save it under the "
                 "image's name and add its folder of maps."
             )
         if not study.images:
-            if not (file := widget.image.source().layer.source.path):
+            source = widget.image.source()
+            if not (file := source.layer.source.path):
                 raise SaliencyError("A study names files. Save this image, and open it from there.")
             regions: Any = study.regions
             own = regions and regions.get(widget.navigator.image.value, regions.get(EVERY_IMAGE))
-            study = replace(study, images=file, regions={EVERY_IMAGE: own} if own else None)
+            study = replace(
+                study,
+                images=file,
+                regions={EVERY_IMAGE: own} if own else None,
+                viewing=replace(Viewing.of(study.viewing), pixel_aspect=source.pixel_aspect),
+            )
         self._write(partial(study.save, path), f"Saved the study as {path}.")
 
     def save_results(self, folder: Path) -> None:

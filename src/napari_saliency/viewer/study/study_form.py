@@ -1,12 +1,11 @@
 """The Compare widget's settings: a ``Study`` as controls, in tabs."""
 
 import math
-import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from qtpy.QtCore import Signal  # type: ignore[attr-defined]
+from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QFileDialog, QScrollArea, QTabWidget, QVBoxLayout, QWidget
 
 from napari_saliency.regions.measure import Regions
@@ -65,7 +64,7 @@ class StudyForm(QTabWidget):
         self.fixations.changed.connect(self.data_changed)
         self.viewing.changed.connect(self._change_viewing)
         self.filter.changed.connect(self.selection_changed)
-        self.groups.changed.connect(self._change_groups)
+        self.groups.changed.connect(lambda: self.questions_changed.emit())
         for control in (self.models, self.areas):
             control.changed.connect(self.questions_changed)
 
@@ -86,11 +85,8 @@ class StudyForm(QTabWidget):
 
     def restore(self, study: Study, regions: Mapping[str, Regions]) -> None:
         """Show a study, but for its filter."""
-        tables = study.fixations or []
         self.folder.show_paths([Path(study.images)])
-        self.fixations.table.show_paths(
-            [Path(tables)] if isinstance(tables, str | os.PathLike) else list(map(Path, tables))
-        )
+        self.fixations.table.show_paths(list(map(Path, study.tables)))
         self.fixations.set_options(study.reading)
         self._show_viewing(viewing := Viewing.of(study.viewing))
         self.models.restore(study.models)
@@ -118,9 +114,6 @@ class StudyForm(QTabWidget):
     def _change_viewing(self) -> None:
         self._exact_viewing = None
         self.selection_changed.emit()
-
-    def _change_groups(self) -> None:
-        self.questions_changed.emit()
 
     def _add_model(self) -> None:
         if path := ask_model_path(self):

@@ -1,0 +1,150 @@
+import errno
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import napari_saliency as ns
+from napari_saliency.cli.main import main
+from napari_saliency.regions.measure import LabelRegions
+from napari_saliency.study import figures
+from napari_saliency.study.filters import FixationFilter
+from napari_saliency.study.study import Study
+
+RELEASED = Path(__file__).with_name("released")
+
+
+@pytest.fixture
+def saved(on_disk):
+    Study(on_disk / "stimuli", on_disk / "exports", models="center").save(on_disk / "study.json")
+    return on_disk / "study.json"
+
+
+def test_a_study_that_is_moved_whole_gives_the_same_numbers(on_disk, tmp_path):
+    labels = np.zeros((30, 40), np.uint16)
+    labels[5:20, 10:30] = 300
+    study = Study(
+        on_disk / "stimuli",
+        on_disk / "exports",
+        {"screen": (80, 60), "placement": "center"},
+        {"mine": ns.load_model("buzatu-i").replace(name="mine"), "itti": "itti"},
+        keep=FixationFilter(["P0", "P1", "P4"], {"age": ["young", "old"]}, duration_ms=(80, None)),
+        by="task",
+        over="observers",
+        viewing="24in@60cm",
+        regions={
+            "a": LabelRegions(labels, np.diag([2.0, 2, 1]), {300: "face"}),
+            "": {"corner": [(0, 0), (0, 50.5), (40, 0)]},
+        },
+        scanpaths=True,
+    )
+    before = study.run()
+    study.save(on_disk / "notes" / "study.json")
+    assert str(tmp_path) not in (on_disk / "notes" / "study.json").read_text()
+    after = Study.open(on_disk.rename(tmp_path / "moved") / "notes" / "study.json").run()
+    for part in ("scores", "by_fixation", "scanpaths"):
+        pd.testing.assert_frame_equal(getattr(after, part).summary, getattr(before, part).summary)
+    pd.testing.assert_frame_equal(after.areas.per_trial, before.areas.per_trial)
+    assert set(after.areas.per_trial.region) == {"face", "corner"}
+
+
+def test_a_file_of_version_1_gives_what_it_gave():
+    results = Study.open(RELEASED / "v1-study.json").run()
+    expected = json.loads((RELEASED / "v1-results.json").read_text())
+    assert results.scores.means["NSS"].tolist() == pytest.approx(expected["NSS"], abs=1e-4)
+    assert results.areas.per_trial["dwell_ms"].tolist() == expected["dwell_ms"]
+    assert results.scores.caption == "Means by task over 2 observers."
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda f: (f / "stimuli/a.png").unlink(), "1 source has gone: 'stimuli/a.png'"),
+        (lambda f: shutil.copy(f / "stimuli/a.png", f / "stimuli/b.png"), "changed: 'stimuli/b"),
+        (lambda f: shutil.copy(f / "exports/P1.csv", f / "exports/P9.csv"), "added: 'exports/P9"),
+    ],
+)
+def test_changed_sources_are_named(saved, change, message):
+    change(saved.parent)
+    with pytest.raises(ns.SaliencyError, match=message):
+        Study.open(saved)
+    assert message in Study.open(saved, accept_changes=True).run().methods
+
+
+def test_moved_sources_and_other_files_are_refused(saved):
+    content = json.loads(saved.read_text())
+    for damage, message in [
+        ({"images": "elsewhere"}, "'elsewhere' were not found"),
+        ({"version": 2}, "Upgrade"),
+        ({"over": "days"}, "damaged: over"),
+        ({"reading": {"progress": 1}}, "no option 'progress'"),
+        ({"format": "x"}, "not a napari-saliency study"),
+    ]:
+        saved.write_text(json.dumps(content | damage))
+        with pytest.raises(ns.SaliencyError, match=message):
+            Study.open(saved)
+
+
+def test_saving_replaces_no_other_file(saved):
+    study = Study.open(saved)
+    study.save(saved)
+    for name in ("exports/P0.csv", "boxes.csv"):
+        with pytest.raises(ns.SaliencyError, match="not replaced"):
+            study.save(saved.parent / name)
+    with pytest.raises(ns.SaliencyError, match="by their paths"):
+        Study(study.images, study.read())
+    with pytest.raises(ns.SaliencyError, match="holds no code"):
+        Study(study.images, study.fixations, models=lambda rgb: rgb[..., 0]).save(saved)
+
+
+def test_one_command_makes_a_study_and_another_reruns_it(on_disk, monkeypatch, capsys):
+    monkeypatch.chdir(on_disk)
+    asked = "--by task --over observers --numbers 2- --where age=young,old --regions boxes.csv"
+    command = f"evaluate stimuli --fixations exports --model itti --viewing phone {asked}"
+    assert main(f"{command} --scanpaths --save-study study.json".split()) == 0
+    first = capsys.readouterr().out
+    assert "free - search" in first
+    assert main(["study", "study.json", "--out", "results", "--figures", "svg"]) == 0
+    assert capsys.readouterr().out.splitlines()[:-1] == first.splitlines()[:-1]
+    keep = FixationFilter(numbers=(2, None))
+    options = {"keep": keep, "by": "task", "over": "observers", "viewing": "phone"}
+    expected = ns.evaluate(["itti", "center"], "stimuli", "exports", **options)
+    np.testing.assert_allclose(pd.read_csv("results/scores.csv")["low"], expected.summary["low"])
+    for name, word in {"scores": "search", "by-fixation": "number", "panel": "People"}.items():
+        assert f"{word}</text>" in Path(f"results/{name}.svg").read_text(encoding="utf-8")
+    record = json.loads(Path("results/provenance.json").read_text())
+    assert (record["data"]["fixations"], record["exclusions"]["filtered_out"]) == (240, 60)
+    assert record["geometry"]["image_pixels_per_degree"]["a"] == pytest.approx(80 / 11.6, abs=1e-3)
+    methods = Path("results/methods.txt").read_text(encoding="utf-8")
+    for words in ("240 fixations of 6 observers", "numbered below 2", "Dewhurst, R.", "Itti, L."):
+        assert words in methods
+    assert len(pd.read_csv("results/areas-per-trial.csv")) == 2 * 60
+
+
+def test_outputs_never_replace_inputs(experiment, on_disk, monkeypatch, capsys):
+    monkeypatch.chdir(on_disk)
+    experiment[1].to_csv("scores.csv", index=False)
+    Path("names.json").write_text("a\n")
+    before = {path: path.read_bytes() for path in Path().glob("*.*")}
+    for command in (
+        "evaluate --model center --out .",
+        "train --test-images names.json --out names.json",
+    ):
+        assert main([*command.split(), "stimuli", "--fixations", "scores.csv"]) == 1
+        assert "is an input" in capsys.readouterr().err
+    assert {path: path.read_bytes() for path in Path().glob("*.*")} == before
+
+
+def test_a_full_disk_leaves_the_earlier_results_whole(experiment, tmp_path, monkeypatch):
+    def fail(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    (tmp_path / "scores.csv").write_text("earlier")
+    monkeypatch.setattr(figures.Figure, "savefig", fail)
+    with pytest.raises(OSError, match="No space") as error:
+        ns.evaluate("center", *experiment).save(tmp_path)
+    assert error.value.filename == str(tmp_path / "scores.pdf")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
