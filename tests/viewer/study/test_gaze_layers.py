@@ -107,6 +107,11 @@ def test_a_multiscale_image_gets_a_reduced_map(model_viewer):
     human, _, points = add_fixations(model_viewer, image, looks)
     assert human.data.size <= 2049**2
     np.testing.assert_allclose(peak_in_world(human), points.data[0], atol=40)
+    small = evaluate("center", {"page": np.zeros((200, 300))}, LOOKS).means
+    found = compare_with_gaze(model_viewer, image, looks, "center").evaluation.means
+    np.testing.assert_allclose(
+        found[:1][["AUC", "NSS", "CC"]], small[["AUC", "NSS", "CC"]], atol=0.02
+    )
 
 
 def test_a_degree_is_round_whatever_the_shape_of_a_pixel(model_viewer):

@@ -19,7 +19,7 @@ DRAWN = "drawn fixations"
 """The metadata of a Points layer that names the fixations it was given."""
 
 _USUAL_DEGREES = 0.7
-"""The diameter of a disc of :data:`USUAL_MS`."""
+"""The diameter of a ring of :data:`USUAL_MS`."""
 _LINE_DEGREES = 0.22
 """The width of a saccade where it starts. It narrows to a point where it lands."""
 _GOLDEN_TURN = 0.381966

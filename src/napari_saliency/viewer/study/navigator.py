@@ -84,7 +84,7 @@ class Navigator(QWidget):
         self.legend.setWordWrap(True)
         self.legend.setMinimumWidth(1)
         self.legend.setToolTip(
-            "A saccade narrows to where it lands. A disc's area is its duration."
+            "A saccade narrows to where it lands. A ring's area is its duration."
         )
         self._gaze: Gaze | None = None
         self._times, self._begun = np.empty(0), np.empty(0, bool)

@@ -16,6 +16,8 @@ from napari_saliency.viewer.common.base import button_row, note
 from napari_saliency.viewer.study.text_table import SectionTable, in_sections
 
 _TABLE_PIXELS, _PLOT_PIXELS = 150, 290
+_SMALL_WINDOW_PIXELS = 768
+"""The tables fit a window of this height, and grow with a taller one."""
 _PLOT_DOTS_PER_INCH = 72
 _TOOLTIPS = {
     "Scores": "Means with their 95% intervals. Higher is better, but for KL.\n"
@@ -131,7 +133,9 @@ class ResultsView(QWidget):
     def _draw(self) -> None:
         """Draw the chosen plot if it is in sight, always into the one figure."""
         is_shown = self.tabs.currentWidget() is self.plots
-        self.tabs.setFixedHeight(_PLOT_PIXELS if is_shown else _TABLE_PIXELS)
+        window: Any = self.window()
+        spare = min(window.height() - _SMALL_WINDOW_PIXELS, _PLOT_PIXELS)
+        self.tabs.setFixedHeight(max(_TABLE_PIXELS + max(spare, 0), _PLOT_PIXELS * is_shown))
         if self.canvas is not None:
             self.canvas.figure.clear()
         if not is_shown:
@@ -163,6 +167,7 @@ def _estimates(rows: pd.DataFrame, names: list[str]) -> pd.DataFrame:
 
 
 def _areas(summary: pd.DataFrame, with_image: bool) -> pd.DataFrame:
+    summary = summary[[*summary.columns[1:], "observers"]]
     names = summary.index.to_frame(index=False).drop(columns=[] if with_image else "image")
     values = summary.to_numpy(float).T.ravel()
     texts = ["" if np.isnan(v) else f"{v:.0f}" if v >= 100 else f"{v:.3g}" for v in values]

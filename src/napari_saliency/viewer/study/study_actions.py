@@ -44,7 +44,7 @@ class StudyActions:
             "Save results…", "Write the tables, figures and methods into a folder.", self._results
         )
         self.figures = ComboBox(choices=FIGURE_FORMATS, tooltip="The format of the figures.")
-        self.figures.native.setStyleSheet("min-width: 30px; max-width: 30px")
+        self.figures.native.setStyleSheet("min-width: 52px; max-width: 52px")
         self.export_button = widget.button(
             "At fixations…", "Write each model's saliency at each fixation, as CSV.", self._export
         )
