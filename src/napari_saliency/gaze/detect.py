@@ -26,12 +26,24 @@ _SLOWEST_PEAK, _SLOWEST_EDGE = 30.0, 15.0
 """Degrees a second: the same thresholds without noise. The first is the field's usual one."""
 _SACCADE_MS, _SACCADE_MS_PER_DEGREE = 21.0, 2.2
 """The main sequence: a saccade's duration by its amplitude."""
+_ACCELERATING_SHARE = 0.45
+"""Of that duration. The eye speeds up faster than it slows down."""
 _WOBBLE_MS, _FULL_WOBBLE_DEGREES = 28.0, 2.0
 """The oscillation after a saccade, about as coders mark it. Smaller saccades have less."""
 _NOISE_WINDOW_MS, _NOISE_WINDOW_SAMPLES = 600.0, 100
 """Noise varies with where the eye points. It is judged over at least so much, mostly fixation."""
 _HIDDEN_MS_PER_SPEED = 1.0
 """Each degree a second of noise can hide this much of a saccade's slow ends."""
+_EYELID_MS = 20.0
+"""The sigma at which the eyelid's slow movement before and after a blink shows."""
+_SMALLEST_STEP_DEGREES = 1.0
+"""A smaller change of the mean position may be drift. It is the usual limit of dispersion."""
+_STEP_WINDOW_MS = 150.0
+"""Positions are averaged over so long on each side of a step: the length of a short fixation."""
+_STEP_ERRORS = 4.0
+"""A step is so many standard errors long. White noise passes that once in 3,000 samples."""
+_MEDIAN_JUMP = 2 * math.sqrt(math.log(2))
+"""The median distance between two samples of white noise, in standard deviations of one axis."""
 
 
 def find_fixations(times: Array, points: Array) -> tuple[Array, Array]:
@@ -47,7 +59,7 @@ def find_fixations(times: Array, points: Array) -> tuple[Array, Array]:
     track = np.column_stack([np.interp(grid, slots[seen], axis) for axis in points[seen].T])
     lost = _long_losses(slots[seen], len(grid), interval)
     track = _without_spikes(track, interval)
-    starts, ends = _join_rests(track, *_runs(~lost & ~_saccades(track, lost, interval)), interval)
+    starts, ends = _join_rests(track, *_runs(_resting(track, lost, interval)), interval)
     # Back from slots to the samples that were seen.
     rows = np.flatnonzero(seen)
     firsts, lasts = np.searchsorted(slots[seen], starts), np.searchsorted(slots[seen], ends) - 1
@@ -115,18 +127,68 @@ def _without_spikes(track: Array, interval: float) -> Array:
     return np.where(spikes[:, None], median, track)
 
 
-def _saccades(track: Array, lost: Array, interval: float) -> Array:
-    """Mark the samples that are within a saccade or the wobble after it.
+def _resting(track: Array, lost: Array, interval: float) -> Array:
+    """Mark the samples that are in no blink and no saccade."""
+    if not (tracked := ~(lost[1:] | lost[:-1])).any():
+        return ~lost
+    roughness = _roughness(track, tracked, interval)
+    resting = ~(lost | _saccades(track, tracked, roughness, interval))
+    if lost.any():
+        resting &= ~_blinks(track, tracked, interval)
+    jump = np.median(np.hypot(*np.diff(track, axis=0).T)[tracked])
+    deviation = jump / _MEDIAN_JUMP * np.append(roughness, 1)
+    while (steps := _steps(track, resting, deviation, interval)).any():
+        resting &= ~steps
+    return resting
+
+
+def _smoothed(track: Array, sigma_ms: float, interval: float) -> tuple[Array, Array]:
+    """Return a smoothed track, and its speed from each sample to the next."""
+    smooth = ndimage.gaussian_filter1d(track, sigma_ms / interval, axis=0, mode="nearest")
+    return smooth, np.hypot(*np.diff(smooth, axis=0).T) * 1000 / interval
+
+
+def _blinks(track: Array, tracked: Array, interval: float) -> Array:
+    """Mark each loss, and the time around it in which the eyelid drags the measured gaze."""
+    _, speed = _smoothed(track, _EYELID_MS, interval)
+    moving = speed > max(_EDGE_FACTOR * np.median(speed[tracked]), _SLOWEST_EDGE)
+    starts, ends = _runs(moving | ~tracked)
+    blinks = _any_within(~tracked, starts, ends)
+    return _fill(starts[blinks] + 1, ends[blinks], len(track))
+
+
+def _steps(track: Array, resting: Array, deviation: Array, interval: float) -> Array:
+    """Mark saccades whose speed is lost in noise, by the step that they leave within a rest.
+
+    This is a two-sample test between the positions before each sample and those from it on.
+    ``deviation`` is each sample's noise, in degrees along one axis.
+    """
+    starts, ends = _runs(resting)
+    at = np.flatnonzero(resting)
+    window = math.ceil(_STEP_WINDOW_MS / interval)
+    before = np.minimum(at - np.repeat(starts, ends - starts), window)
+    after = np.minimum(np.repeat(ends, ends - starts) - at, window)
+    roomy = np.minimum(before, after) >= max(_SHORTEST_FIXATION_MS // interval, 1)
+    at, before, after = at[roomy], before[roomy], after[roomy]
+    sums = np.append(0, (track[:, 0] + 1j * track[:, 1]).cumsum())
+    lengths = abs((sums[at + after] - sums[at]) / after - (sums[at] - sums[at - before]) / before)
+    contrast = lengths * np.sqrt(before * after / (before + after))
+    clear = (lengths > _SMALLEST_STEP_DEGREES) & (contrast > _STEP_ERRORS * deviation[at])
+    at, lengths, contrast = at[clear], lengths[clear], contrast[clear]
+    contrasts = np.bincount(at, contrast, len(track))
+    best = contrast == ndimage.maximum_filter1d(contrasts, 2 * window + 1)[at]
+    middles = at[best] - 0.5
+    return _between(*_main_sequence(middles, lengths[best], interval), at[best], len(track))
+
+
+def _saccades(track: Array, tracked: Array, roughness: Array, interval: float) -> Array:
+    """Mark the samples that are within a saccade or the wobble after it, by their speed.
 
     Large saccades show, and are timed best, with little smoothing; small ones may need more.
     """
     found = np.zeros(len(track), bool)
-    if not (tracked := ~(lost[1:] | lost[:-1])).any():
-        return found
-    roughness = _roughness(track, tracked, interval)
     for sigma in _SMOOTHING_MS:
-        smooth = ndimage.gaussian_filter1d(track, sigma / interval, axis=0, mode="nearest")
-        speed = np.hypot(*np.diff(smooth, axis=0).T) * 1000 / interval
+        smooth, speed = _smoothed(track, sigma, interval)
         noise = np.median(speed[tracked]) * roughness
         # Smoothing, or slow sampling, spreads a brief saccade's speed over a longer time.
         spread = max(1.0, interval / _SACCADE_MS, math.sqrt(2 * math.pi) * sigma / _SACCADE_MS)
@@ -175,11 +237,23 @@ def _extents(
     before = np.minimum(starts, nearest - reach).clip(0)
     after = np.maximum(ends, nearest + reach).clip(0, len(speed))
     amplitudes = np.hypot(*(track[after] - track[before]).T)
-    half = (_SACCADE_MS + _SACCADE_MS_PER_DEGREE * amplitudes) / 2 / interval
-    wobble = _WOBBLE_MS * np.minimum(amplitudes / _FULL_WOBBLE_DEGREES, 1) / interval
+    onsets, offsets = _main_sequence(middles, amplitudes, interval)
     hidden = hidden_ms / interval
-    onsets = np.clip(middles - half, starts - hidden, starts + 1)
-    offsets = np.clip(middles + half + wobble, ends - 1, ends + hidden + 1)
+    onsets = np.clip(onsets, starts - hidden, starts + 1)
+    offsets = np.clip(offsets, ends - 1, ends + hidden + 1)
+    return _between(onsets, offsets, nearest, len(track))
+
+
+def _main_sequence(middles: Array, amplitudes: Array, interval: float) -> tuple[Array, Array]:
+    """Return when usual saccades of these amplitudes begin and their wobble ends, in samples."""
+    durations = (_SACCADE_MS + _SACCADE_MS_PER_DEGREE * amplitudes) / interval
+    wobble = _WOBBLE_MS * np.minimum(amplitudes / _FULL_WOBBLE_DEGREES, 1) / interval
+    onsets = middles - _ACCELERATING_SHARE * durations
+    return onsets, onsets + durations + wobble
+
+
+def _between(onsets: Array, offsets: Array, nearest: Array, length: int) -> Array:
+    """Mark the samples from each onset to its offset, and at least the ``nearest`` one."""
     firsts = np.minimum(np.ceil(onsets), nearest).astype(np.intp)
     lasts = np.maximum(np.floor(offsets), nearest).astype(np.intp)
-    return _fill(firsts, lasts + 1, len(track))
+    return _fill(firsts, lasts + 1, length)
