@@ -124,3 +124,22 @@ def test_an_image_that_is_named_outside_recording_is_that_of_its_own_trial(read,
         lines += [f"START|{time} |LEFT|EVENTS", fix(time + 50, time // 10), f"END|{time + 500}"]
         lines += [load(time + 510, name)] * (when == "after recording")
     assert cells(read(*lines), "image", "x") == [["cat.png", 100], ["dog.png", 200]]
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [
+        ["image_onset {}"],
+        ["SYNCTIME", "showing stimuli/{}"],
+        ["DISPLAY ON", "!V TRIAL_VAR picture {}"],
+    ],
+)
+def test_a_labs_own_messages_give_the_image_and_its_onset(read, messages):
+    lines = []
+    for start, name in ((1000, "cat.png"), (3000, "dog.png")):
+        lines += [f"MSG|{start} TRIALID {start}", fix(start + 10, 100)]
+        lines += [f"MSG|{start + 300} {text.format(name)}" for text in messages]
+        lines.append(fix(start + 350, 200))
+    table = read(*lines)
+    assert table["image"].str[-7:].tolist() == ["cat.png", "dog.png"]
+    assert table[["x", "start_ms"]].to_numpy().tolist() == [[200, 50]] * 2

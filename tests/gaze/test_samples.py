@@ -154,3 +154,21 @@ def test_agreement_with_two_coders(shared_data):
         kappas += [cohen_kappa_score(inside, samples[c] == 1) for c in ("coder_mn", "coder_ra")]
         assert len(read_fixations(path, pixels_per_degree=32.3, log=False)) == len(found)
     assert (len(kappas), np.mean(kappas) >= 0.85) == (14, True)
+
+
+@pytest.mark.parametrize("rate", [30, 60])
+def test_small_saccades_in_much_noise(rate):
+    times = np.arange(0, 8000, 1000 / rate)
+    x, y = np.random.default_rng(0).normal(10, 0.5, (2, len(times)))
+    samples = pd.DataFrame({"time_ms": times, "x": x + 2 * (times // 400 % 2), "y": y})
+    assert 18 <= len(detect_fixations(samples, 1)) <= 21
+    assert len(detect_fixations(samples.assign(x=x), 1)) <= 2
+
+
+def test_the_eyelids_drag_after_a_blink_is_no_fixation():
+    times = np.arange(0, 2000, 2.0)
+    x, y = np.random.default_rng(0).normal(10, 0.3, (2, len(times)))
+    y += np.where(times < 800, 0, np.interp(times, [900, 1100], [5, 0]))
+    y[(times >= 800) & (times < 900)] = np.nan
+    table = detect_fixations(pd.DataFrame({"time_ms": times, "x": x, "y": y}), 1)
+    np.testing.assert_allclose(table["start_ms"], [0, 1100], atol=30)

@@ -36,7 +36,7 @@ def test_names_that_look_like_numbers_stay_as_written():
 
 @pytest.mark.parametrize("name", ["plain", "a, b", "two\nlines"])
 def test_a_table_in_many_blocks_is_the_same_table(monkeypatch, name):
-    monkeypatch.setattr(parse, "_LARGEST_BLOCK", 200)
+    monkeypatch.setattr(parse, "_BLOCK_BYTES", 200)
     table = pd.DataFrame({"name": [f"{name} {i % 7}" for i in range(99)], "x": np.arange(99) / 2})
     assert read(table.to_csv(index=False)) == (table["name"].tolist(), table["x"].tolist())
 

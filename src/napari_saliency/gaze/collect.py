@@ -121,7 +121,7 @@ def _blaming(source: Path | pd.DataFrame, recording: Recording | None = None) ->
 
 
 def _has(recording: Recording, role: str) -> bool:
-    return role in recording.rows and bool((recording.rows[role] != "").any())
+    return role in recording.rows and bool((recording.rows[role].array != "").any())
 
 
 def _complete(

@@ -150,7 +150,9 @@ def _smoothed(track: Array, sigma_ms: float, interval: float) -> tuple[Array, Ar
 
 def _blinks(track: Array, tracked: Array, interval: float) -> Array:
     """Mark each loss, and the time around it in which the eyelid drags the measured gaze."""
-    _, speed = _smoothed(track, _EYELID_MS, interval)
+    # How far the eye went while it was lost must not be smoothed into the samples beside it.
+    jumps = np.diff(track, axis=0, prepend=track[:1]) * np.append(False, tracked)[:, None]
+    _, speed = _smoothed(jumps.cumsum(axis=0), _EYELID_MS, interval)
     moving = speed > max(_EDGE_FACTOR * np.median(speed[tracked]), _SLOWEST_EDGE)
     starts, ends = _runs(moving | ~tracked)
     blinks = _any_within(~tracked, starts, ends)

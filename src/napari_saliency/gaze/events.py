@@ -11,7 +11,7 @@ from napari_saliency.gaze.eyes import keep_one_eye
 from napari_saliency.gaze.placing import degrees_per_unit
 from napari_saliency.gaze.plausible import refuse_fractions
 from napari_saliency.gaze.recording import VARIABLE, Recording, Tally
-from napari_saliency.gaze.samples import fixations_by_stream, is_missing
+from napari_saliency.gaze.samples import LOST_EYE, fixations_by_stream, is_missing
 from napari_saliency.gaze.settings import Settings
 from napari_saliency.gaze.trials import (
     find_onsets,
@@ -21,8 +21,8 @@ from napari_saliency.gaze.trials import (
     run_starts,
 )
 
-_MANY_AT_ZERO = 3
-"""So many rows exactly in a corner, at (0, 0), are a tracker's mark for a lost eye."""
+_FEWEST_MARKS = 3
+"""So many rows exactly in a corner, as at (0, 0), are a tracker's mark for a lost eye."""
 
 
 def to_fixations(
@@ -46,9 +46,10 @@ def to_fixations(
     return rows.drop(columns=["onset", "time", "valid", "fixation", "index"], errors="ignore")
 
 
-def _is_at_zero(rows: pd.DataFrame, recording: Recording) -> Array:
-    at_zero = (rows["x"].to_numpy() == 0) & (rows["y"].to_numpy() == 0)
-    return at_zero & (recording.coordinates.from_corner and at_zero.sum() >= _MANY_AT_ZERO)
+def _is_marked_lost(rows: pd.DataFrame, mark: int, recording: Recording) -> Array:
+    marked = (rows["x"].to_numpy() == mark) & (rows["y"].to_numpy() == mark)
+    is_mark = recording.coordinates.from_corner and np.count_nonzero(marked) >= _FEWEST_MARKS
+    return marked if is_mark else np.zeros(len(rows), bool)
 
 
 def _drop_others(recording: Recording, tally: Tally) -> pd.DataFrame:
@@ -60,8 +61,10 @@ def _drop_others(recording: Recording, tally: Tally) -> pd.DataFrame:
     rows = tally.drop(
         rows, is_missing(rows["x"].to_numpy(), rows["y"].to_numpy()), "without a position"
     )
-    at_zero = _is_at_zero(rows, recording)
-    return tally.drop(rows, at_zero, "at exactly (0, 0), the mark of a lost eye")
+    for mark in LOST_EYE:
+        reason = f"at exactly ({mark}, {mark}), the mark of a lost eye"
+        rows = tally.drop(rows, _is_marked_lost(rows, mark, recording), reason)
+    return rows
 
 
 def _merge_repeats(rows: pd.DataFrame, tally: Tally) -> pd.DataFrame:
@@ -119,9 +122,9 @@ def _from_samples(
     order = np.lexsort((rows["time"], streams))
     rows, streams = rows.take(order), streams[order]
     times, points = rows["time"].to_numpy(), rows[["x", "y"]].to_numpy(copy=True)
-    lost = (
-        is_missing(*points.T) | _is_at_zero(rows, recording) | ~np.asarray(rows.get("valid", True))
-    )
+    lost = is_missing(*points.T) | ~np.asarray(rows.get("valid", True))
+    for mark in LOST_EYE:
+        lost |= _is_marked_lost(rows, mark, recording)
     points[lost] = np.nan
     if recording.coordinates.units is None and not lost.all():
         refuse_fractions(points[~lost])

@@ -15,6 +15,7 @@ from napari_saliency.gaze.recording import Recording
 from napari_saliency.gaze.trials import group_codes, run_starts
 from napari_saliency.io.kinds import IMAGE_SUFFIXES
 from napari_saliency.io.tables.cells import as_texts, distinct_texts
+from napari_saliency.io.tables.numbers import is_numeric
 
 _DESIGN_WORDS = re.compile(
     r"cond|group|task|block|session|run\b|phase|rep(etition)?\b|viewing|trial|fix|sacc|event|eye"
@@ -36,7 +37,12 @@ def find_image_variable(recording: Recording, known: Sequence[str]) -> str | Non
     Numbers could match by chance, and so could a second column: then the user is asked.
     """
     named, numbered, files = {}, [], []
-    for heading, column in _candidates(recording).items():
+    own = _candidates(recording)
+    if "trial" in recording.columns and "trial" in recording.rows:
+        trials = recording.rows["trial"]
+        if not any(map(is_numeric, distinct_texts(trials))):  # Some programs name trials so.
+            own[recording.columns["trial"]] = trials
+    for heading, column in own.items():
         names = distinct_texts(as_texts(column))
         is_number = pd.api.types.is_numeric_dtype(column)
         if count := _matches(names, known):
@@ -48,7 +54,6 @@ def find_image_variable(recording: Recording, known: Sequence[str]) -> str | Non
             files.append(heading)
     best = [heading for heading, count in named.items() if count == max(named.values())]
     choices = best or numbered or files
-    own = recording.variables
     alike = len({pd.factorize(own[heading])[0].tobytes() for heading in choices}) == 1
     if choices and choices is not numbered and alike:
         return choices[0]

@@ -20,6 +20,8 @@ _ONE_SIDED = 5
 _FEW_OFF, _MANY_OFF = 0.02, 0.15
 """Shares of fixations off the image. Below the first, nothing is asked. Real recordings,
 even of web pages, stay below the second."""
+_ONE_SPOT = 0.05
+"""The scatter of looks at one object, as a share of the image's longer side: a degree or two."""
 
 
 def refuse_fractions(positions: Array) -> None:
@@ -77,7 +79,7 @@ def refuse_misplaced(positions: Array, sizes: Array) -> None:
     off = ~on_image(positions, sizes)
     before = (positions < -0.5).any(axis=1)
     beyond, share = (off & ~before).sum(), off.mean()
-    if count < _ENOUGH or share < _FEW_OFF:
+    if (count < _ENOUGH and beyond < _ENOUGH_OFF) or share < _FEW_OFF:
         return
     as_they_are = "If they are right as they are, give the units: pixels."
     if share > 0.5 and before.sum() > beyond:
@@ -92,7 +94,8 @@ def refuse_misplaced(positions: Array, sizes: Array) -> None:
             return
         overshoot = np.quantile((positions - sizes)[off & ~before], 0.9, axis=0).clip(0)
         near_corner = (positions < overshoot).any(axis=1).sum()
-        if share < _MANY_OFF and near_corner > beyond / 2:
+        at_edge = _look_at_the_edge(positions, sizes, off & ~before, overshoot)
+        if share < _MANY_OFF and (near_corner > beyond / 2 or at_edge):
             return
     where = "mostly off the image" if share > 0.5 else "off the image's right or bottom"
     raise UnplacedError(
@@ -101,6 +104,17 @@ def refuse_misplaced(positions: Array, sizes: Array) -> None:
         "placement",
         PLACEMENTS,
     )
+
+
+def _look_at_the_edge(positions: Array, sizes: Array, strays: Array, overshoot: Array) -> bool:
+    """Say whether the ``strays`` gather at one spot, as around something at the image's edge.
+
+    That cannot explain them if shifting all gaze back by their ``overshoot`` would centre it.
+    """
+    apart = np.hypot(*(positions[strays] - np.median(positions[strays], axis=0)).T)
+    gathered = np.median(apart / sizes[strays].max(axis=1)) < _ONE_SPOT
+    from_middle = np.median(positions - sizes / 2, axis=0)
+    return bool(gathered and np.hypot(*from_middle) < np.hypot(*(from_middle - overshoot)))
 
 
 def _spread_sample(rows: Array) -> Array:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from napari_saliency.core.names import counted
@@ -68,7 +69,7 @@ class Tally:
 
     def drop(self, rows: pd.DataFrame, unwanted: Array | pd.Series, reason: str) -> pd.DataFrame:
         """Return the other rows, and count the ``unwanted`` ones."""
-        if not (count := int(unwanted.sum())):
+        if not (count := int(np.count_nonzero(unwanted))):
             return rows
         self.dropped[reason] += count
         return rows[~unwanted]

@@ -59,6 +59,7 @@ IMAGE_HEADINGS = (
 SUBJECT_HEADINGS = spellings("subject participant observer subj", _NUMBERED)
 TRIAL_HEADINGS = spellings("trial", _NUMBERED + " n")
 LOOSE_SUBJECT_HEADINGS = (
-    spellings("sub ppt pp vp viewer respondent user", _NUMBERED) + " | pid | sid"
+    spellings("sub ppt ppn pp vp viewer respondent user", _NUMBERED)
+    + " | pid | sid | prolific pid | worker id | recording session label"
 )
 """Headings that mean the observer only in a table that a person made."""

@@ -15,6 +15,8 @@ from napari_saliency.gaze.trials import group_codes, run_starts
 
 MISSING_POSITIONS = (-999, -9999, -32768, 1e8)
 """Numbers that trackers and statistics programs write where a value is missing."""
+LOST_EYE = (0, -1)
+"""Numbers that trackers write as both x and y for a lost eye, though they could be a position."""
 
 
 def detect_fixations(
@@ -25,9 +27,9 @@ def detect_fixations(
     Parameters
     ----------
     samples
-        The columns ``time_ms``, ``x`` and ``y``, in pixels. A lost eye is NaN or (0, 0), or its
-        rows are left out. Each ``subject``, ``trial``, ``image`` and ``eye`` is taken apart,
-        where there are such columns.
+        The columns ``time_ms``, ``x`` and ``y``, in pixels. A lost eye is NaN, (0, 0) or (-1, -1),
+        or its rows are left out. Each ``subject``, ``trial``, ``image`` and ``eye`` is taken
+        apart, where there are such columns.
     pixels_per_degree
         How many of those pixels span a degree of visual angle.
     progress
@@ -46,9 +48,11 @@ def detect_fixations(
 
     A saccade is a peak of speed above 30 degrees a second [1]_, and above a multiple of the
     median speed, so that the threshold follows the noise [2]_. In a noisy recording the search
-    is repeated with ever more smoothing, for smaller saccades. Where noise or a low rate hides
-    a saccade's ends, its amplitude gives them, by the main sequence [3]_. The oscillation after
-    it is no part of the next fixation. Smooth pursuit is not told from fixation.
+    is repeated with ever more smoothing, for smaller saccades. One whose speed is still lost in
+    noise is found by the step that it leaves, of at least a degree, between the mean positions
+    before and after it. Where noise or a low rate hides a saccade's ends, its amplitude gives
+    them, by the main sequence [3]_. The oscillation after it, and the eyelid's drag around a
+    blink, are no part of a fixation. Smooth pursuit is not told from fixation.
 
     References
     ----------
@@ -81,7 +85,8 @@ def detect_fixations(
     order = np.lexsort((values[:, 0], streams))
     order = order[np.isfinite(values[order, 0])]
     times, points = values[order, 0], values[order, 1:]
-    points[is_missing(*points.T) | (points == 0).all(axis=1)] = np.nan
+    x, y = points.T
+    points[is_missing(x, y) | ((x == y) & np.isin(x, LOST_EYE))] = np.nan
 
     def detect(part: slice) -> tuple[Array, Array]:
         return find_fixations(times[part], points[part] / pixels_per_degree)

@@ -28,6 +28,7 @@ _COMPANION = re.compile(
 _OBSERVER = re.compile(
     r"(p|s|pp|vp|id|obs|observer|sub|subj|subject|participant|user)[-_ ]?\d+", re.IGNORECASE
 )
+_OBSERVER_WORD = re.compile(rf"(?<![^-_ .]){_OBSERVER.pattern}(?![^-_ .])", re.IGNORECASE)
 _SEPARATOR = re.compile(r"[-_ .]+")
 _DEEPEST = 5
 """Levels of subfolders. Pupil Player's are the deepest: observer/000/exports/000/surfaces."""
@@ -81,7 +82,8 @@ def describe_files(files: Sequence[Path], images: Sequence[str]) -> list[Source]
     """Work out the observer, and the image among ``images``, that each file's path names.
 
     The observer is the file's name. It is a subfolder where files in different ones share a
-    name, or where only the subfolders are named as observers are, such as ``P01``.
+    name, or where only the subfolders are named as observers are, such as ``P01``. Of names
+    such as ``P01_block1`` and ``P01_block2``, it is the part that they share.
     """
     shared = len(Path(os.path.commonpath([file.absolute().parent for file in files])).parts)
     parts = [[*file.absolute().parent.parts[shared:], _observer_stem(file)] for file in files]
@@ -101,7 +103,8 @@ def describe_files(files: Sequence[Path], images: Sequence[str]) -> list[Source]
             "source": stems,
         }
     else:
-        subjects, rest = stems, {"folder": folders}
+        subjects, sources = _split_observers(stems)
+        rest = {"folder": folders, "source": sources}
     rest = {name: values for name, values in rest.items() if len(set(values)) > 1}
     return [
         Source(file, subjects[at], named[at], tuple((n, values[at]) for n, values in rest.items()))
@@ -119,6 +122,16 @@ def holds_fixations(path: PathLike) -> bool:
             telling = {"duration", "subject", "image"} & header.positions.keys()
             return "axis-0" not in headings and (not header.format.is_plain or bool(telling))
     return False
+
+
+def _split_observers(stems: list[str]) -> tuple[list[str], list[str]]:
+    """Return the observer's code in each name and the rest, if an observer has several files."""
+    found = [list(_OBSERVER_WORD.finditer(stem)) for stem in stems]
+    if all(len(words) == 1 for words in found):
+        codes = [words[0][0] for words in found]
+        if 1 < len(set(codes)) < len(set(stems)):
+            return codes, [_OBSERVER_WORD.sub("", stem).strip("-_ .") for stem in stems]
+    return stems, [""] * len(stems)
 
 
 def _stem(file: Path) -> str:
@@ -155,9 +168,8 @@ def _format_of(file: Path, settings: Settings) -> Format | None:
     try:
         found = peek(file, settings)
     except (SaliencyError, OSError):
-        return Format(
-            "unreadable", {}
-        )  # It may be an observer's, so reading must say what is wrong.
+        # It may be an observer's, so reading must say what is wrong.
+        return Format("unreadable", {})
     if found is None:
         return None
     header, headings = found

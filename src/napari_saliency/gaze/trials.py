@@ -20,7 +20,8 @@ _CONDITIONS = "condition | task"
 _ENOUGH_ROWS = 20
 """Fewer rows cannot show that a table is sorted by something else than trials."""
 _SHUFFLED = 0.4
-"""In a shuffled table time runs backward from half of the rows. Restarts make far fewer."""
+"""In a shuffled table time runs backward from half of the rows, and at least half of an image's
+runs of rows have only one. Real viewings make far fewer of both."""
 _TRIAL_MS, _RECORDING_MS = 1_000, 60_000
 """A first fixation begins within a second of its image. One after a minute certainly does not
 count from it."""
@@ -108,7 +109,7 @@ def find_viewings(recording: Recording) -> Array:
     lone = np.flatnonzero(blank[1:-1] & (sequence[:-2] == sequence[2:])) + 1
     sequence[lone] = sequence[lone - 1]  # There a cell was only left empty.
     alone = np.add.reduceat(lengths[order], run_starts(sequence)) == 1
-    if has_trials or (len(rows) >= _ENOUGH_ROWS and alone.sum() > len(rows) / 2):
+    if has_trials or (len(rows) >= _ENOUGH_ROWS and alone.mean() > _SHUFFLED):
         order = np.argsort(with_eye, kind="stable")
         sequence = with_eye[order]
     new = np.append(True, sequence[1:] != sequence[:-1])
@@ -126,22 +127,31 @@ def find_onsets(recording: Recording, tally: Tally) -> pd.Series | float:
     times = rows.get("time", rows.get("start"))
     if times is None or (recording.clock == "trial" and "onset" not in rows):
         return 0.0
-    spans = times.groupby(rows["viewing"].to_numpy(), sort=False)
+    _, viewings, lengths = _first_rows(rows)
+    starts = lengths.cumsum() - lengths
+    firsts, lasts = (  # Runs of rows are reduced first, which is several times as fast.
+        pd.Series(extreme.reduceat(times.to_numpy(), starts)).groupby(viewings).agg(name).to_numpy()
+        for extreme, name in ((np.fmin, "min"), (np.fmax, "max"))
+    )
+
+    def earliest() -> pd.Series:
+        return pd.Series(np.repeat(firsts[viewings], lengths), rows.index)
+
     if "onset" in rows:
         # A table may give onsets on the recording's clock, and starts from each onset.
         on_that_clock = (times >= rows["onset"] - _TRIAL_MS).mean() >= 0.5 or rows["onset"].isna()
         if np.all(on_that_clock):
-            return rows["onset"].fillna(spans.transform("min"))
+            return rows["onset"].fillna(earliest())
     has_images = "image" in rows and (rows["image"] != "").any()
     known = recording.clock == "recording" and (has_images or recording.are_samples)
-    if not known and not _clock_runs_on(rows, spans.min().to_numpy(), spans.max().to_numpy()):
+    if not known and not _clock_runs_on(rows, firsts, lasts):
         return 0.0
     if "time" not in rows:
         tally.remarks.append(
             "The file does not say when each image appeared, so start_ms counts from each "
             "trial's first fixation."
         )
-    return spans.transform("min")
+    return earliest()
 
 
 def in_order_of_time(rows: pd.DataFrame) -> pd.DataFrame:
@@ -163,7 +173,12 @@ def number_trials(rows: pd.DataFrame) -> pd.DataFrame:
 
     The file's labels are then kept as the variable ``trial_label``.
     """
-    firsts, viewings = _first_rows(rows)
+    firsts, viewings, lengths = _first_rows(rows)
+
+    def numbered(numbers: Array) -> pd.DataFrame:
+        each = np.repeat(numbers[viewings], lengths)
+        return rows.assign(trial=pd.Series(each, rows.index, copy=False))
+
     trials = rows[[role for role in TRIAL_KEY if role in rows]].take(firsts)
     if "trial" in trials and (trials["trial"] != "").any():
         labels = trials["trial"].cat.remove_unused_categories()
@@ -171,10 +186,9 @@ def number_trials(rows: pd.DataFrame) -> pd.DataFrame:
         if names.str.fullmatch(r"-?\d{1,15}(\.0)?").all():
             numbers = names.astype(float).to_numpy(np.int64)[labels.cat.codes]
             if not trials.assign(trial=numbers).duplicated().any():
-                return rows.assign(trial=numbers[viewings])
+                return numbered(numbers)
         rows = rows.assign(**{VARIABLE + "trial_label": rows["trial"]})
-    numbers = trials.groupby("subject", observed=True).cumcount().to_numpy() + 1
-    return rows.assign(trial=numbers[viewings])
+    return numbered(trials.groupby("subject", observed=True).cumcount().to_numpy() + 1)
 
 
 def _order_values(rows: pd.DataFrame) -> Array | None:
@@ -207,13 +221,13 @@ def _restarts(firsts: Array, lasts: Array, new: Array, rows: int) -> Array:
     return backward & (firsts - earliest <= (before - earliest) / 2)
 
 
-def _first_rows(rows: pd.DataFrame) -> tuple[Array, Array]:
-    """Return each viewing's first row, and each row's viewing as a position among those."""
+def _first_rows(rows: pd.DataFrame) -> tuple[Array, Array, Array]:
+    """Return each viewing's first row; then, for each run of rows, its viewing and its length."""
     starts = run_starts(rows["viewing"].to_numpy())
     codes = pd.factorize(rows["viewing"].to_numpy()[starts])[0]
     # Codes count up in order of appearance, so each new largest one is a viewing's first.
     firsts = starts[run_starts(np.maximum.accumulate(codes))]
-    return firsts, np.repeat(codes, np.diff(starts, append=len(rows)))
+    return firsts, codes, np.diff(starts, append=len(rows))
 
 
 def _clock_runs_on(rows: pd.DataFrame, firsts: Array, lasts: Array) -> bool:

@@ -3,6 +3,9 @@
 Trials, images and variables come from the messages of Data Viewer's protocol: ``TRIALID``,
 ``TRIAL_RESULT``, ``!V IMGLOAD``, ``!V CLEAR`` and ``!V TRIAL_VAR``. A fixation belongs to the
 image that was on the screen when it began, and is cut short when that image goes.
+
+In a log without ``IMGLOAD``, a trial has one image, which a variable or any other message may
+name. ``SYNCTIME``, or a message such as ``image_onset``, then says when it appeared.
 """
 
 import io
@@ -26,7 +29,7 @@ from napari_saliency.io.tables.cells import as_texts
 from napari_saliency.io.tables.headings import find_columns, find_named
 from napari_saliency.io.tables.table import infer_type
 
-_SIGNATURE = re.compile(rb"\A\s*\*\* (?:CONVERTED FROM|DATE:)|^EFIX [LR]\s", re.MULTILINE)
+_SIGNATURE = re.compile(rb"\s*(?:\*\* (?:CONVERTED FROM|DATE:)|EFIX [LR]\s)")
 _EVENT = re.compile(
     rb"\n(MSG|START|END)[ \t]+(\d+(?:\.\d+)?)[ \t]*(?:(-?\d+)[ \t]+(?=\S))?([^\n]*)"
 )
@@ -37,6 +40,8 @@ _SCREEN = re.compile(r"(?:GAZE|DISPLAY)_COORDS[ =]*" + r"[\s,]+".join([r"(-?\d+(
 _IMAGE = re.compile(r"!V IMGLOAD (FILL|CENTER|TOP_LEFT)\s+(.+?)((?:\s+-?\d+(?:\.\d*)?){0,4})$")
 _CLEAR = re.compile(r"!V CLEAR[\s\d.,]*$")
 _VARIABLE = re.compile(r"(?:!V TRIAL_VAR|var)\s+(\S+)\s*(.*)")
+_ONSET = re.compile(r"(SYNCTIME|(display|image|picture|stim|stimulus)[_ ]?on(set)?)\b", re.I)
+_IMAGE_FILE = re.compile(r"""[^\s,;:="']+\.(?:bmp|jpe?g|png|tiff?)\b""", re.I)
 _SAME_FRAME_MS = 20
 """Images that are loaded closer together than this appear together."""
 
@@ -65,9 +70,14 @@ class _Trial:
     recorded: bool = False
     stopped: float = math.inf
     """When recording ended for the last time."""
+    onset: float = math.nan
+    """When a message first said that the image appeared."""
+    mentioned: dict[str, None] = field(default_factory=dict)
+    """The image files that its messages name, in order."""
 
     def note(self, time: float, text: str) -> None:
-        """Follow the START and END of recording, and the trial's own end."""
+        """Follow the START and END of recording, the trial's own end, and other messages."""
+        self.mentioned |= dict.fromkeys(_IMAGE_FILE.findall(text))
         if text.startswith("START\t"):
             self.eyes = [eye for eye in ("LEFT", "RIGHT") if eye in text]
             self.start = self.start if self.recorded else time
@@ -76,6 +86,8 @@ class _Trial:
             self.stopped = time
         elif text.startswith("TRIAL_RESULT"):
             self.end = min(self.end, time)
+        elif _ONSET.match(text):
+            self.onset = np.fmin(self.onset, time)
 
     def show(self, time: float, image: Facts) -> None:
         """Add an image. Two shown side by side get a joint name, which matches no file."""
@@ -106,7 +118,7 @@ class _Trial:
 
 def is_asc(head: bytes) -> bool:
     """Return whether a text starts as an ASC file does."""
-    return bool(_SIGNATURE.search(head))
+    return bool(_SIGNATURE.match(head) or _FIXATION.search(head))
 
 
 def read_asc(log: bytes, settings: Settings, tally: Tally, progress: Progress) -> Recording:
@@ -118,6 +130,9 @@ def read_asc(log: bytes, settings: Settings, tally: Tally, progress: Progress) -
     are_samples = settings.rows == "samples" or b"\nEFIX" not in log
     if are_samples and settings.rows is None:
         tally.remarks.append("The file has none of the tracker's own fixations (EFIX lines).")
+    if by_messages := b"!V IMGLOAD" not in log:
+        for trial in filter(lambda trial: trial.mentioned, trials):
+            trial.variables["image_in_message"] = " and ".join(trial.mentioned)
     rows = _read_gaze(log, trials, are_samples, progress)
     periods = pd.DataFrame(
         {"number": number, **trial.size, **period}
@@ -133,6 +148,10 @@ def read_asc(log: bytes, settings: Settings, tally: Tally, progress: Progress) -
         periods[VARIABLE + name] = infer_type(as_texts(variables[name]), ".")
     rows = pd.concat([rows, periods.take(viewing).reset_index(drop=True)], axis=1)
     rows["viewing"] = np.where(rows["whole"], -1 - rows["number"], viewing)
+    if by_messages:
+        onsets = np.array([trial.onset for trial in trials])[rows["number"]]
+        rows["onset"] = rows["onset"].where(np.isnan(onsets), onsets)
+        rows["blank"] |= rows[clock] < onsets
     if not are_samples:
         rows["duration"] = np.fmin(rows["duration"], rows["to"] - rows["start"])
     rows = tally.drop(rows, rows["over"].notna(), "after the end of their trial")

@@ -1,12 +1,14 @@
 """Tables that people make themselves, whose headings and rows have to be guessed at."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from napari_saliency.core.names import listing
+from napari_saliency.core.types import Array
 from napari_saliency.gaze.questions import OpenQuestion
 from napari_saliency.gaze.readers.formats import Format
 from napari_saliency.gaze.readers.times import SHORTEST_SAMPLE_MS, typical_length, unit_that_fits
@@ -18,8 +20,9 @@ from napari_saliency.gaze.roles import (
     spellings,
 )
 from napari_saliency.gaze.screen import Coordinates
-from napari_saliency.io.tables.cells import as_texts, distinct_texts
+from napari_saliency.io.tables.cells import as_texts, distinct_texts, is_text, where_text
 from napari_saliency.io.tables.headings import MILLISECONDS, find_columns
+from napari_saliency.io.tables.numbers import MISSING, is_numeric
 
 NAME = "plain table"
 
@@ -69,8 +72,14 @@ _MAYBE_EVENT_HEADINGS = "type | label | class | classification | category | kind
 _EYE_MOVEMENT = re.compile(
     r"e?fix|e?sac|e?blink|pso$|glissade|(smooth.?)?pursuit|unclassified|eyes ?not ?found", re.I
 )
-_SLOWEST_SAMPLE_MS = 50.0
-"""The interval of a tracker well below 30 Hz, and far shorter than any typical fixation."""
+_NO_MOVEMENT = re.compile(r"un(known|defined)|other|noise|art[ei]fact|none|gap|lost|nan?$", re.I)
+"""What a classifier calls the samples that are none of its events."""
+_NEARLY_ALL = 0.9
+"""A share of rows that leaves room for a few odd ones."""
+_EVEN_DURATIONS = 0.1
+"""Fixations differ from the one before by about a third, and so by far more than this share."""
+_SLOWEST_SAMPLE_MS = 90.0
+"""The interval of a slow webcam, and a third of that between typical fixations."""
 _LONGEST_FIXATION_S = 3.0
 """Intervals up to this number may be the seconds between fixations, or their count."""
 _ROWS_EXAMINED = 20_000
@@ -81,10 +90,11 @@ def is_fixation(event: str) -> bool:
     return event.lower().startswith(("fix", "efix")) or event.lower() == "f"
 
 
-def find_events(variables: Mapping[str, pd.Series]) -> dict[str, pd.Series]:
+def find_events(variables: Mapping[str, pd.Series], x: pd.Series) -> dict[str, pd.Series]:
     """Return the column of ``event`` kinds, if one's heading and values say that it is that.
 
-    The values decide, since an experiment's own events may be called go and stop.
+    The values decide, since an experiment's own events may be called go and stop. Among those,
+    "fixation" may be the cross before the stimulus, so the user is asked.
     """
     headings = list(variables)
     sure = find_columns(headings, _EVENT_HEADINGS)
@@ -92,9 +102,57 @@ def find_events(variables: Mapping[str, pd.Series]) -> dict[str, pd.Series]:
         kinds = distinct_texts(events := as_texts(variables[headings[at]]))
         known = sum(bool(_EYE_MOVEMENT.match(kind)) for kind in kinds)
         letters = {"f", "s"} <= {kind.lower() for kind in kinds} <= {"f", "s", "b"}
-        if 2 * known > len(kinds) or (at in sure and (known or letters)):
+        if 2 * known > len(kinds) or (at in sure and letters):
+            return {"event": events}
+        if at in sure and known:
+            _refuse_phases(headings[at], events, x)
             return {"event": events}
     return {}
+
+
+def _refuse_phases(heading: str, events: pd.Series, x: pd.Series) -> None:
+    """Ask about events if fixation is their only eye movement, and the others have positions."""
+    placed = where_text(x, is_numeric) if is_text(x) else x.notna().to_numpy()
+    others = [kind for kind in distinct_texts(events[placed]) if not is_fixation(kind)]
+    phases = [kind for kind in others if not _NO_MOVEMENT.match(kind)]
+    if phases and not any(map(_EYE_MOVEMENT.match, others)):
+        raise OpenQuestion(
+            f"The column {heading!r} could name eye movements, or parts of a trial: it has "
+            f"{listing(phases)}. Name it as the column of events to keep only its fixations, or "
+            "say that there is none, as in 'event='.",
+            "columns",
+            [heading, ""],
+            ["event"],
+        )
+
+
+def fill_merged_cells(names: pd.Series) -> pd.Series:
+    """Repeat each name down its block of rows, if names are only ever in a block's first row."""
+    if "" not in names.cat.categories:
+        return names
+    named, codes = (names != "").to_numpy(), names.array.codes
+    if not named[:1].any() or named.mean() >= 0.5 or (named[1:] & (codes[1:] == codes[:-1])).any():
+        return names
+    return names.where(named).ffill()
+
+
+def is_clock(values: pd.Series, x: pd.Series, keys: Sequence[pd.Series]) -> bool:
+    """Say whether a column that is headed as times holds them, and not a variable of the design.
+
+    A variable such as ``time`` has words, T1 and T2, or stays the same while the gaze moves on
+    from one ``x`` to another. Rows with equal ``keys`` are of one trial.
+    """
+    values = values[:_ROWS_EXAMINED]
+    texts = distinct_texts(values) if is_text(values) else []
+    if set(texts) - set(MISSING) and not any(map(is_numeric, texts)):
+        return False
+
+    def stays(column: pd.Series) -> Array:
+        cells = (column.array.codes if is_text(column) else column.to_numpy())[:_ROWS_EXAMINED]
+        return cells[1:] == cells[:-1]
+
+    moves = np.logical_and.reduce([~stays(x), *map(stays, keys)])
+    return moves.sum() < 2 or bool(stays(values)[moves].mean() < _NEARLY_ALL)
 
 
 def are_repeats(rows: pd.DataFrame) -> bool:
@@ -107,8 +165,9 @@ def are_repeats(rows: pd.DataFrame) -> bool:
 
 
 def are_samples(rows: pd.DataFrame, units: Mapping[str, str]) -> bool:
-    """Say whether rows are raw samples: they have no duration, and are close in time or place."""
-    if "duration" in rows or "end" in rows:
+    """Say whether rows are raw samples: they have no length, and are close in time or place."""
+    has_lengths = "duration" in rows or "end" in rows
+    if has_lengths and not ("time" in rows and _are_even(rows.get("duration"))):
         return False
     rows = rows[:_ROWS_EXAMINED]
     points = rows[["x", "y"]].to_numpy()
@@ -119,6 +178,8 @@ def are_samples(rows: pd.DataFrame, units: Mapping[str, str]) -> bool:
     step, spread = np.median(steps), np.hypot(*points.std(axis=0))
     # From one fixation to the next is about as far as fixations are spread.
     steady = step < 0.05 * spread
+    if has_lengths and not (steady and step):
+        return False
     if "time" not in rows:
         return len(points) >= 100 and steady and 0 < 10 * step < steps.max()
     if (interval := typical_length(rows["time"].diff().to_numpy())) is None:
@@ -139,3 +200,10 @@ def are_samples(rows: pd.DataFrame, units: Mapping[str, str]) -> bool:
         "rows",
         ["samples", "fixations"],
     )
+
+
+def _are_even(durations: pd.Series | None) -> bool:
+    """Say whether durations hardly change from row to row, as a trial's or a sample's own do."""
+    if durations is None or (usual := typical_length(durations.to_numpy())) is None:
+        return False
+    return bool(durations[:_ROWS_EXAMINED].diff().abs().median() < _EVEN_DURATIONS * usual)

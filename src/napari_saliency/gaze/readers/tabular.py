@@ -17,6 +17,7 @@ from napari_saliency.gaze.recording import VARIABLE, Recording, Tally
 from napari_saliency.gaze.roles import COLUMNS, LARGE_NUMBERS, ROLES, SMALL_NUMBERS
 from napari_saliency.gaze.screen import UNITS, Coordinates
 from napari_saliency.gaze.settings import Settings
+from napari_saliency.gaze.trials import TRIAL_KEY
 from napari_saliency.io.tables.cells import (
     as_texts,
     is_summary,
@@ -26,7 +27,7 @@ from napari_saliency.io.tables.cells import (
     where_text,
 )
 from napari_saliency.io.tables.headings import split_unit
-from napari_saliency.io.tables.numbers import MISSING
+from napari_saliency.io.tables.numbers import MISSING, is_numeric
 from napari_saliency.io.tables.table import Columns, Table
 
 _NO_NAME = frozenset({*MISSING, "None"})
@@ -45,7 +46,7 @@ def read_table(
     table: Table, headers: list[Header], settings: Settings, tally: Tally, progress: Progress
 ) -> Recording:
     """Read the streams of gaze that ``headers`` describe, one after another."""
-    format, positions = headers[0].format, headers[0].positions
+    format = headers[0].format
     tally.remarks += [*headers[0].remarks, *filter(None, [format.remark])]
     variables = _variables(table.headings, headers)
     columns = _by_content([item for header in headers for item in header.positions.items()])
@@ -53,6 +54,11 @@ def read_table(
     table.decimal = settings.decimal
     cells = table.read(columns._replace(unknown=set(variables.values()) - with_role), progress)
     cells = tally.drop(cells, is_summary(cells), "of totals")
+    if format.is_plain:
+        _fill_merged_cells(cells, headers[0], table.headings, tally)
+        headers = _without_false_clocks(cells, headers, settings)
+        variables = _variables(table.headings, headers)
+    positions = headers[0].positions
     streams = [_read_stream(table, cells, header, variables, settings) for header in headers]
     rows, units = streams[0]
     if len(streams) > 1:
@@ -74,6 +80,32 @@ def read_table(
     recording.are_samples = kind == "samples" or (not kind and plain.are_samples(rows, units))
     recording.rows = to_milliseconds(recording, units, format, settings, tally)
     return recording
+
+
+def _fill_merged_cells(
+    cells: pd.DataFrame, header: Header, headings: list[str], tally: Tally
+) -> None:
+    for at in (header.positions[role] for role in TRIAL_KEY if role in header.positions):
+        names = cells[at]
+        if (filled := plain.fill_merged_cells(names)) is not names:
+            cells[at] = filled
+            tally.remarks.append(f"Empty cells under {headings[at]!r} repeat the one above.")
+
+
+def _without_false_clocks(
+    cells: pd.DataFrame, headers: list[Header], settings: Settings
+) -> list[Header]:
+    """Take their roles from columns that only their heading made out to be times."""
+    own = headers[0].positions
+    keys = [cells[own[role]] for role in TRIAL_KEY if role in own]
+    guessed = ({"time", "start", "end"} & own.keys()) - settings.columns.keys()
+    wrong = {
+        role for role in guessed if not plain.is_clock(cells[own[role]], cells[own["x"]], keys)
+    }
+    return [
+        replace(header, positions={r: at for r, at in header.positions.items() if r not in wrong})
+        for header in headers
+    ]
 
 
 def _variables(headings: list[str], headers: list[Header]) -> dict[str, int]:
@@ -114,7 +146,7 @@ def _read_stream(
         rows["image"] = map_texts(rows["image"], lambda name: "" if name in _NO_NAME else name)
     if header.format.is_plain and "event" not in settings.columns:
         candidates = {name: cells[at] for name, at in variables.items()}
-        rows = rows.assign(**plain.find_events(candidates))
+        rows = rows.assign(**plain.find_events(candidates, rows["x"]))
     if header.format.prepare:
         rows = header.format.prepare(rows)
     if "valid" in rows:
@@ -130,10 +162,12 @@ def _read_stream(
     units = {}
     for role, at in positions.items():
         if role in SMALL_NUMBERS | LARGE_NUMBERS:
-            rows[role] = numbers[at].values
+            rows[role] = pd.Series(numbers[at].values, rows.index, copy=False)
             units[role] = numbers[at].unit or split_unit(table.headings[at])[1]
     own = {VARIABLE + name: table.variable(cells, at) for name, at in variables.items()}
-    return pd.concat([rows, pd.DataFrame(own, rows.index, copy=False)], axis=1), units
+    if own:
+        rows = pd.concat([rows, pd.DataFrame(own, rows.index, copy=False)], axis=1)
+    return rows, units
 
 
 def _without_words(
@@ -144,7 +178,7 @@ def _without_words(
     cells = cells.copy(deep=False)
     for at in (*numbers, overflow):
         if at in cells and is_text(cells[at]):
-            wrong = at == overflow or where_text(cells[at], re.compile(r"[^\d\s.,+-]").search)
+            wrong = at == overflow or ~where_text(cells[at], is_numeric)
             cells[at] = cells[at].mask(others & wrong, "")
     return cells
 

@@ -51,13 +51,17 @@ def to_milliseconds(
         rows[role] = _scaled(rows[role], unit or duration_unit or "ms")
     if {"start", "end"} <= set(clocks) and "duration" not in rows:
         rows["duration"] = (rows["end"] - rows["start"]).round(6)
-    if "duration" in rows and (wrong := (rows["duration"] < 0) | np.isinf(rows["duration"])).any():
-        rows["duration"] = rows["duration"].mask(wrong)
+    if "duration" in rows:
+        lengths = rows["duration"].to_numpy()
+        if (wrong := (lengths < 0) | np.isinf(lengths)).any():
+            rows["duration"] = rows["duration"].mask(wrong)
     if recording.are_samples and "time" not in rows:
         rows = rows.rename(columns={"start": "time"})
     elif not recording.are_samples and not recording.repeats and "time" in rows:
         rows = rows.assign(start=rows.get("start", rows["time"])).drop(columns="time")
-    return rows.drop(columns="end", errors="ignore").rename(columns={"onset_ms": "onset"})
+    if "onset_ms" in rows:  # A reader has worked it out, whatever the unit of the other times.
+        rows = rows.rename(columns={"onset_ms": "onset"})
+    return rows.drop(columns="end") if "end" in rows else rows
 
 
 def unit_that_fits(typical: float, shortest_ms: float) -> str:

@@ -35,7 +35,8 @@ def is_text(column: pd.Series) -> bool:
 
 def same_text(text: str, index: pd.Index) -> pd.Series:
     """Return a column that has one text in every row."""
-    return _categorical([text], np.zeros(len(index), np.int8), index)
+    values = pd.Categorical.from_codes(np.zeros(len(index), np.int8), [text], validate=False)
+    return pd.Series(values, index, copy=False)
 
 
 def map_texts(texts: pd.Series, function: Callable[[str], str]) -> pd.Series:
@@ -59,6 +60,8 @@ def distinct_texts(texts: pd.Series) -> list[str]:
 def to_strings(texts: pd.Series) -> pd.Series:
     """Return categorical text as an ordinary column of strings."""
     strings = pd.Series(texts.cat.categories).astype(str).array
+    if len(strings) == 1 and not texts.hasnans:
+        return pd.Series(strings.repeat(len(texts)), texts.index, copy=False)
     return pd.Series(strings.take(texts.array.codes, allow_fill=True), texts.index, copy=False)
 
 
@@ -77,7 +80,10 @@ def is_summary(cells: pd.DataFrame) -> Array:
 def _categorical(texts: list[str], codes: Array, index: pd.Index) -> pd.Series:
     merged, distinct = pd.factorize(np.array(texts, object))
     merged = merged.astype(np.min_scalar_type(-len(distinct) - 1))
-    values = pd.Categorical.from_codes(merged.take(codes), distinct, validate=False)
+    # Usually no two texts are alike, and the codes stand. Looking up a million takes a while.
+    stand = len(distinct) == len(texts) and codes.min(initial=0) >= 0
+    codes = codes.astype(merged.dtype) if stand else merged.take(codes)
+    values = pd.Categorical.from_codes(codes, distinct, validate=False)
     return pd.Series(values, index, copy=False)
 
 

@@ -48,14 +48,7 @@ def find_columns(headings: Sequence[str], names: str) -> list[int]:
     >>> find_columns(["Fix_X", "X (px)", "x [left eye]"], "x | fix x")
     [1, 0]
     """
-    index = _columns_by_name(tuple(headings))
-    found = (
-        position
-        for name, unit in _split_names(names)
-        for position, stated in index.get(name, ())
-        if stated == unit or (not unit and stated in UNIT_SPELLINGS)
-    )
-    return list(dict.fromkeys(found))
+    return list(_matching_columns(tuple(headings), names))
 
 
 def find_named(headings: Sequence[str], name: str) -> list[int]:
@@ -63,6 +56,18 @@ def find_named(headings: Sequence[str], name: str) -> list[int]:
     exact = [at for at, heading in enumerate(headings) if heading.strip() == name.strip()]
     key = split_unit(name)
     return exact or [at for at, head in enumerate(headings) if key[0] and split_unit(head) == key]
+
+
+@lru_cache(maxsize=1024)  # The files of a folder have the same headings.
+def _matching_columns(headings: tuple[str, ...], names: str) -> tuple[int, ...]:
+    index = _columns_by_name(headings)
+    found = (
+        position
+        for name, unit in _split_names(names)
+        for position, stated in index.get(name, ())
+        if stated == unit or (not unit and stated in UNIT_SPELLINGS)
+    )
+    return tuple(dict.fromkeys(found))
 
 
 @lru_cache(maxsize=256)

@@ -19,6 +19,7 @@ _OTHER_MARK = {".": ",", ",": "."}
 _PADDING = str.maketrans("−", "-", "\"'’")
 _SPACED_THOUSANDS = re.compile(r"(?<=\d)\s(?=\d{3}(?!\d))")
 _WITH_UNIT = re.compile(r"(.*\d)\s*([^\W\d]+|%|°)\.?")
+_CLOCK_TIME = re.compile(r"(\d{4}-\d\d-\d\d[T ])?\d\d?:\d\d:\d\d([.,]\d+)?(Z| ?[+-]\d\d:?\d\d)?")
 
 
 class AmbiguousNumberError(SaliencyError):
@@ -37,9 +38,12 @@ def parse_numbers(texts: pd.Series, heading: str, decimal: str | None, is_small:
 
     Without a ``decimal`` mark, ``1,234`` could mean two things and is refused. A column that
     ``is_small`` stays below 20,000, as pixels and durations do, so its 123,456 has decimals.
+    Any other may hold times of day, which become milliseconds.
     """
     codes, used = pd.factorize(texts.cat.codes.to_numpy())
     cells = texts.cat.categories.to_numpy(object)[used]
+    if not is_small and any(map(is_clock_time, cells[:2])):
+        return Numbers(_parse_clock_times(cells, heading)[codes], "ms")
     values = _parse_plain(cells, decimal)
     units = np.full(len(cells), "", object)
     for at in np.flatnonzero(np.isnan(values)):
@@ -55,6 +59,19 @@ def parse_numbers(texts: pd.Series, heading: str, decimal: str | None, is_small:
     if not set(units[~np.isnan(values)]) <= set(MILLISECONDS):
         raise SaliencyError(f"The column {heading!r} mixes units: {', '.join(stated)}.")
     return Numbers((values * [MILLISECONDS.get(unit, 1) for unit in units])[codes], "ms")
+
+
+def is_clock_time(cell: str) -> bool:
+    """Say whether a cell is a time of day, such as ``10:04:31.250``, after an ISO date or not."""
+    return bool(_CLOCK_TIME.fullmatch(cell))
+
+
+def is_numeric(cell: str) -> bool:
+    """Say whether a cell is a number, with or without a unit, or a time of day."""
+    try:
+        return is_clock_time(cell) or not np.isnan(_parse(_split_cell(cell)[0], None, False))
+    except SaliencyError as error:
+        return isinstance(error, AmbiguousNumberError)
 
 
 def shown_decimal_mark(small: Iterable[str], large: Iterable[str]) -> str | None:
@@ -100,6 +117,14 @@ def _parse_plain(cells: Array, decimal: str | None) -> Array:
     elif decimal == ",":
         cells = np.array(["" if "." in cell else cell.replace(",", ".") for cell in cells], object)
     return np.array(pd.to_numeric(cells, errors="coerce"), float)
+
+
+def _parse_clock_times(cells: Array, heading: str) -> Array:
+    texts = pd.Series(cells).replace({",": ".", r"^(?=\d\d?:)": "1970-01-01 "}, regex=True)
+    times = pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce")
+    if len(wrong := cells[times.isna() & texts.str.contains(r"\d")]):
+        raise SaliencyError(f"The column {heading!r} holds times of day, but also {wrong[0]!r}.")
+    return ((times - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(milliseconds=1)).to_numpy()
 
 
 def _split_cell(cell: str) -> tuple[str, str]:

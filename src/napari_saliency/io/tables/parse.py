@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -15,8 +16,8 @@ from pandas.api.types import union_categoricals
 from napari_saliency.core.progress import Progress
 from napari_saliency.io.tables.numbers import MISSING
 
-_SMALLEST_BLOCK, _LARGEST_BLOCK = 2**21, 2**25
-"""Bytes. A smaller block is not worth a call, and a larger one would delay a cancellation."""
+_BLOCK_BYTES = 2**22
+"""A smaller text is not worth threads, and a larger block does not fit the processor's cache."""
 _MOST_THREADS = 8
 _OPEN_QUOTE = re.compile(rb'"(?<![^\t\n]")(?:[^"\t]|"")*+\t')
 
@@ -62,11 +63,14 @@ def parse_cells(
             quoting=csv.QUOTE_MINIMAL if has_quotes else csv.QUOTE_NONE,
             skip_blank_lines=False,
             skipinitialspace=padded,
+            low_memory=block.stop - block.start > 2 * _BLOCK_BYTES,
         )
 
+    if len(text) < _BLOCK_BYTES:
+        return parse(slice(start, len(text))).set_axis(wanted, axis=1)[1:].reset_index(drop=True)
     threads = min(cpu_count(), _MOST_THREADS)
-    size = min(max(len(text) // threads, _SMALLEST_BLOCK), _LARGEST_BLOCK)
-    blocks = list(_blocks(text, start, size, has_quotes))
+    rounds = math.ceil(len(text) / threads / _BLOCK_BYTES)
+    blocks = list(_blocks(text, start, len(text) // (rounds * threads), has_quotes))
     pool, parts = ThreadPoolExecutor(threads), []
     try:
         for block, part in zip(blocks, pool.map(parse, blocks), strict=True):
