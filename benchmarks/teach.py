@@ -17,8 +17,8 @@ MATCH_PIXELS = 7
 """A found object is a cell if it lies this near to its centre: about one radius."""
 
 CLICK_ERROR_PIXELS = 1.0
-FIRST_SEED = 1000
-"""The method's constants were chosen with the seeds below 100."""
+FIRST_SEED = 2000
+"""The method's constants were chosen with other seeds."""
 
 
 def cells(folder: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -1,5 +1,6 @@
 """The objects in many image files, as one table."""
 
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -73,11 +74,13 @@ def find_objects_in_files(
     """
     taught = load_taught(model, threshold)
     geometry = Viewing.of(viewing, pixels_per_degree)
-    files = find_inputs([images] if isinstance(images, str | Path) else images)
+    files = find_inputs([images] if isinstance(images, str | os.PathLike) else images)
     if out is not None:
         if Path(out).suffix.lower() != ".csv":
             raise SaliencyError(f"The table is a CSV file, so {out} should end in .csv.")
-        refuse_to_replace([out], [*files, *([model] if isinstance(model, str | Path) else [])])
+        refuse_to_replace(
+            [out], [*files, *([model] if isinstance(model, str | os.PathLike) else [])]
+        )
     if channels and len(channels) != taught.channels:
         raise SaliencyError(
             f"The model was taught on {taught.channels} channels, and {len(channels)} are named."

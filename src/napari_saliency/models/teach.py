@@ -129,7 +129,18 @@ class Teacher:
     def set_marks(
         self, key: Hashable, frame: Stack, marks: list[Mark], progress: Progress = silent
     ) -> None:
-        """Do as :meth:`set_examples` does, given an opened picture and each of its marks."""
+        """Do as :meth:`set_examples` does, given an opened picture and each of its marks.
+
+        Parameters
+        ----------
+        key, progress
+            As for :meth:`set_examples`.
+        frame
+            One picture from :func:`open_image`.
+        marks
+            For each click or stroke, whether it matters, and its ``(N, 2)`` rows and columns
+            from 0 to 1 across the picture.
+        """
         check_limit("The picture", channel_count(frame), MAX_CHANNELS, "channels")
         lesson = self._lessons.get(key)
         if lesson is None or not lesson.shows(frame):
@@ -138,7 +149,13 @@ class Teacher:
         self._lessons[key], self._model = lesson, None
 
     def forget(self, key: Hashable) -> None:
-        """Drop a picture and its examples."""
+        """Drop a picture and its examples.
+
+        Parameters
+        ----------
+        key
+            The name that the picture was given in :meth:`set_examples`.
+        """
         if self._lessons.pop(key, None):
             self._model = None
 
@@ -197,7 +214,18 @@ class Teacher:
         return model
 
     def predict(self, key: Hashable) -> Array:
-        """Return the scores of a taught picture, at the model's resolution, from what is kept."""
+        """Return the scores of a taught picture, at the model's resolution, from what is kept.
+
+        Parameters
+        ----------
+        key
+            The name that the picture was given in :meth:`set_examples`.
+
+        Returns
+        -------
+        numpy.ndarray
+            float32 from 0 to 1, on a grid over the whole picture.
+        """
         model = self._model or self.fit()
         if key not in self._decisions:
             return model.coarse_map(self._lessons[key].frame)
@@ -217,7 +245,7 @@ class Teacher:
             for lesson, mark in wanted[:_SIZE_PROBES]
             for place in mark.probes(each)
         ]
-        radius = typical_radius(np.array(responses))
+        radius = typical_radius(np.array(responses), min(lesson.gap for lesson in unsized))
         if _are_objects(lessons, radius):
             return radius, True
         side = max(max(lesson.frame.frame_shape) for lesson in unsized)

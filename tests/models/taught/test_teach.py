@@ -47,6 +47,15 @@ def test_the_size_is_found_from_clicks_that_are_off_centre(well, radius):
     assert list(at(model.predict(image), centres) > 0.5) == [True, *[False] * 4] * 5
 
 
+def test_faint_cells_in_a_bright_well_set_the_size(well):
+    cells, centres = well([300], radius=5)
+    image = np.where(np.hypot(*np.indices((512, 512)) - 256) < 100, 3000, 100)
+    image[194:319, 194:319] += cells - np.int64(100)
+    model = taught(image, centres[::6] + 194)
+    assert model.pixels_per_degree == pytest.approx(5, rel=0.25)
+    assert at(model.predict(image), centres + 194).min() > 0.5
+
+
 def test_the_middle_one_of_three_brightnesses_can_be_taught(well):
     image, centres = well([1600, 700, 3000])
     model = taught(image, centres[:9:3], centres[[1, 2, 4, 5]])
@@ -172,5 +181,3 @@ def test_lessons_that_teach_nothing_are_refused(well):
         teacher.set_examples("a", image, labels=np.full(image.shape, 3))
     with pytest.raises(ns.SaliencyError, match="Everything is marked"):
         taught(image, labels=np.ones(image.shape))
-    with pytest.raises(ns.SaliencyError, match="look like all the rest"):
-        taught(np.full((50, 50), 7), [(20, 20)])

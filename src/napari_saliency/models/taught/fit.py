@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.progress import Progress, silent
 from napari_saliency.core.types import Array
 from napari_saliency.models.taught.file import Classifier
@@ -80,8 +79,6 @@ def fit_classifier(samples: Samples, sources: Array) -> Classifier:
     means = np.average(vectors, axis=0, weights=even)
     deviations = np.sqrt(np.average((vectors - means) ** 2, axis=0, weights=even))
     varies = deviations > _CONSTANT
-    if not varies.any():
-        raise SaliencyError("The marked places look like all the rest of the picture.")
     deviations[~varies] = 1
     emphasis = _emphasis(samples, sources) * varies
     standard = (vectors - means) / deviations

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, spatial
 
 from napari_saliency.core.limits import check_limit
 from napari_saliency.core.progress import Progress
@@ -65,6 +65,14 @@ class Lesson:
     def shows(self, frame: Stack) -> bool:
         """Say whether this is a lesson on the same pixels. Those not in memory are not read."""
         return frame is self.frame if frame.is_lazy else _digest(frame) == self._digest
+
+    @property
+    def gap(self) -> float:
+        """The median distance in pixels from a mark that matters to the next one, if any."""
+        middles = [mark.middle * self.frame.frame_shape for mark in self.marks if mark.matters]
+        if len(middles) < 2:
+            return math.inf
+        return float(np.median(spatial.KDTree(middles).query(middles, 2)[0][:, 1]))
 
     def blob_responses(self, place: Array) -> Array:
         """Return ``size.blob_responses`` at a place from 0 to 1."""

@@ -149,14 +149,25 @@ class TaughtModel(SvmModel):
     def contributions(
         self, image: Any, viewing: ViewingLike = None, progress: Progress = silent
     ) -> dict[str, Array]:
-        """Return what each channel or group adds to the SVM's decision value, less its mean."""
+        """Return what each channel or group adds to the log odds of the score, less its mean.
+
+        Parameters
+        ----------
+        image, viewing, progress
+            As for :func:`saliency_map`, of one picture.
+
+        Returns
+        -------
+        dict
+            A map for each of :attr:`groups`, at the model's own resolution.
+        """
         frame = self.checked(open_picture(image, viewing=viewing))
         span = self.viewing(frame.viewing).span(frame.frame_shape)
         working = working_image(self, frame, self.features.working_shape(span), progress)
         blocks = self.features.extract(working[..., : self.channels], span, progress)
         membership = np.array([feature.group for feature in self.features.features()])
         maps = {group: self._sum(blocks, membership == group) for group in self.groups}
-        return {group: values - values.mean() for group, values in maps.items()}
+        return {group: self.file.gain * (values - values.mean()) for group, values in maps.items()}
 
     def _sum(self, blocks: Sequence[Array], chosen: Array | bool = True) -> Array:
         """Add up the terms of all the features, or of the ``chosen`` ones."""

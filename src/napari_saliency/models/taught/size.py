@@ -22,12 +22,18 @@ _PATCH_RADIUS = 3.0
 _PATCH_REACH = 10
 """Reduced pixels around a mark: a radius to the blob's centre, and three sigmas beyond."""
 
-_LARGEST_SHARE = 0.25
+_LARGEST_SHARE = 0.36
 """A radius of more than this share of the picture's longer side is not tried."""
 
 _GOOD_ENOUGH = 0.7
 """The smallest size wins whose response peaks at this share of the highest, as a cell is also
 part of a colony."""
+
+_FAINT = 0.1
+"""A peak under this share of the highest response is noise."""
+
+_APART = 0.7
+"""Marks are on different things, so a radius is at most this share of the gap between them."""
 
 _LEVEL_STEP, _SMALLEST_SIDE, _MOST_PIXELS = 4, 128, 2048**2
 """Of the copies in a pyramid."""
@@ -46,10 +52,11 @@ def pyramid(frame: Stack, progress: Progress) -> list[Stack]:
 def blob_responses(levels: Sequence[Stack], place: Array) -> Array:
     """Return how much a place, from 0 to 1, lies in a blob of each of the :data:`RADII`.
 
-    ``levels`` is a :func:`pyramid`, and the result has a column for each channel.
+    ``levels`` is a :func:`pyramid`, and the result is ``(2, radii, channels)``.
 
-    The response is the scale-normalised Laplacian of Gaussian, at its strongest among the discs
-    of that radius that hold the place, so a click need not be at the centre.
+    The response is the scale-normalised Laplacian of Gaussian: first its greatest size among the
+    discs of that radius that hold the place, so that a click need not be at the centre, and then
+    its signed value at the place itself.
 
     References
     ----------
@@ -60,16 +67,33 @@ def blob_responses(levels: Sequence[Stack], place: Array) -> Array:
     largest = max(_LARGEST_SHARE * max(levels[0].frame_shape), RADII[0])
     for radius in RADII[largest >= RADII]:
         patch = _patch(levels, place, radius / _PATCH_RADIUS)
-        responses.append(np.abs(_laplacians() @ patch.reshape(-1, patch.shape[2])).max(axis=0))
-    return np.pad(responses, [(0, len(RADII) - len(responses)), (0, 0)])
+        around = _laplacians() @ patch.reshape(-1, patch.shape[2])
+        responses.append((np.abs(around).max(axis=0), around[len(around) // 2]))
+    return np.pad(responses, [(0, len(RADII) - len(responses)), (0, 0), (0, 0)]).swapaxes(0, 1)
 
 
-def typical_radius(responses: Array) -> float:
-    """Return the radius that suits ``(marks, radii, channels)`` responses, in comparable units."""
-    curves = np.linalg.norm(responses, axis=2)
-    curve = np.mean(curves / np.maximum(curves.max(axis=1, keepdims=True), 1e-30), axis=0)
-    is_peak = curve == ndimage.maximum_filter1d(curve, 3)
-    return float(RADII[np.argmax(is_peak & (curve >= _GOOD_ENOUGH * curve.max()))])
+def typical_radius(responses: Array, gap: float) -> float:
+    """Return the radius of the marked things.
+
+    Parameters
+    ----------
+    responses
+        Each mark's :func:`blob_responses`, with the channels in comparable units.
+    gap
+        The usual distance in pixels from a mark to the next. It tells faint things from the
+        bright well or plate that holds them all.
+    """
+    strongest = np.linalg.norm(responses[:, 0], axis=2)
+    own_highest = np.maximum(strongest.max(axis=1, keepdims=True), np.finfo(float).tiny)
+    # Noise and texture have either sign at a mark, so they cancel in this mean.
+    agreed = np.linalg.norm(np.mean(responses[:, 1] / own_highest[..., None], axis=0), axis=1)
+    curve = np.mean(strongest / own_highest, axis=0) + agreed
+    has_larger = np.append(curve[1:], 0) > 0  # The largest size that was tried is no true peak.
+    is_peak = (curve == ndimage.maximum_filter1d(curve, 3)) & (curve > _FAINT * curve.max())
+    for sizes in (is_peak & has_larger & (_APART * gap > RADII), is_peak & has_larger):
+        if sizes.any():
+            return float(RADII[np.argmax(sizes & (curve >= _GOOD_ENOUGH * curve[sizes].max()))])
+    return float(RADII[np.argmax(curve)])
 
 
 def _patch(levels: Sequence[Stack], place: Array, step: float) -> Array:

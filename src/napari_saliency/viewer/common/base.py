@@ -90,13 +90,12 @@ class TaskWidget(Panel):
                 MenuFitter(menu)
         return control
 
-    def add_after(self, control: C, previous: Widget) -> C:
+    def add_after(self, control: Widget, previous: Widget) -> None:
         """Add a labelled row to the settings, under that of ``previous``."""
         form: Any = self._settings.form
         row = form.takeRow(self.add(control).native)
         place = form.getWidgetPosition(previous.native)[0] + 1
         form.insertRow(place, row.labelItem.widget(), control.native)
-        return control
 
     def set_visible(self, control: Widget, visible: bool) -> None:
         """Show or hide a control with its label."""
