@@ -155,3 +155,9 @@ def test_the_plot_from_first_to_last_has_a_line_for_each_model(experiment):
     for line, model in zip(axes.lines, MODELS, strict=True):
         assert list(line.get_xdata()) == [1, 2, 3, 4, 5]
         np.testing.assert_array_equal(line.get_ydata(), result.means.loc[model, "NSS"])
+
+
+def test_exclusions_count_only_the_images_that_are_scored(experiment):
+    result = ns.evaluate("center", *experiment, test_images=["a"], keep=FixationFilter("P0"))
+    assert result.notes == ["The filter left out 50 fixations of other observers."]
+    assert result.provenance["exclusions"]["filtered_out"] == 50

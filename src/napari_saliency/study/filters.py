@@ -107,17 +107,43 @@ class FixationFilter:
         rows.attrs["notes"] = [*rows.attrs.get("notes", []), *notes]
         return rows
 
-    def select(self, rows: pd.DataFrame) -> tuple[Array, list[str]]:
-        """Return which rows of a :func:`numbered` table pass, and what the others were."""
+    def select(self, rows: pd.DataFrame, noted: Array | bool = True) -> tuple[Array, list[str]]:
+        """Find the rows that pass.
+
+        Parameters
+        ----------
+        rows
+            A table with the column ``fixation``.
+        noted
+            Which rows the notes count; by default all.
+
+        Returns
+        -------
+        kept : numpy.ndarray
+            True for each row that passes.
+        notes : list of str
+            How many rows each limit left out.
+        """
         kept, notes = np.ones(len(rows), bool), []
         for passes, reason in [*self._by_value(rows), *self._by_fixation(rows)]:
-            if count := int((kept & ~passes).sum()):
+            if count := int((kept & ~passes & noted).sum()):
                 notes.append(f"The filter left out {counted(count, 'fixation')} {reason}.")
             kept &= passes
         return kept, notes
 
     def select_trials(self, rows: pd.DataFrame) -> Array:
-        """Return which rows are of the wanted observers and conditions, whatever their times."""
+        """Find the rows of the wanted observers and conditions, whatever their times.
+
+        Parameters
+        ----------
+        rows
+            A table with the column ``fixation``.
+
+        Returns
+        -------
+        numpy.ndarray
+            True for each row that passes ``subjects`` and ``where``.
+        """
         return np.all([np.ones(len(rows), bool), *(p for p, _ in self._by_value(rows))], axis=0)
 
     def _by_value(self, rows: pd.DataFrame) -> Iterator[tuple[Array, str]]:

@@ -93,7 +93,7 @@ def describe_scoring(scores: Evaluation) -> dict[str, Any]:
         "exclusions": {
             "rows_dropped_in_reading": attrs.get("dropped", {}),
             "filter": asdict(trials.keep),
-            "filtered_out": int((~trials.kept).sum()),
+            "filtered_out": trials.filtered_out,
             "off_image": int((trials.kept & (trials.owners >= 0)).sum()) - len(scored),
             "scored_on_training_images": dict(scores.trained_on),
             "notes": list(scores.notes),

@@ -88,7 +88,15 @@ class Evaluation(GroupedScores):
         return plot_roc(self, [metric] if metric else list(self.curves), axes)
 
     def save_roc(self, path: PathLike, metric: str | None = None) -> None:
-        """Write :meth:`plot_roc` in the format that the suffix of ``path`` names."""
+        """Write the ROC curves.
+
+        Parameters
+        ----------
+        path
+            The file, whose suffix names the format, such as ``.pdf``, ``.svg`` or ``.png``.
+        metric
+            As for :meth:`plot_roc`.
+        """
         from napari_saliency.study.figures import save_figure
 
         refuse_to_replace([path], self.inputs)
@@ -105,18 +113,21 @@ class Evaluation(GroupedScores):
             The format of ``scores`` and ``roc``. There is always a ``roc.png`` too.
         """
         with write_together(folder, self.inputs) as staging:
-            self.write(staging, figures, self.provenance)
+            write_evaluation(self, staging, figures, self.provenance)
 
-    def write(self, folder: Path, figures: str, provenance: Mapping[str, Any]) -> None:
-        """Write the files of :meth:`save` into an empty folder."""
-        from napari_saliency.study.figures import save_figure
 
-        write_scores(self, folder, "scores", figures)
-        roc = self.plot_roc()
-        for suffix in {figures, "png"}:
-            save_figure(roc, folder / f"roc.{suffix}")
-        write_text(folder / "provenance.json", json.dumps(provenance, indent=1, default=str) + "\n")
-        write_text(folder / "methods.txt", write_methods(provenance))
+def write_evaluation(
+    scores: Evaluation, folder: Path, figures: str, provenance: Mapping[str, Any]
+) -> None:
+    """Write the files of :meth:`Evaluation.save` into an empty folder."""
+    from napari_saliency.study.figures import save_figure
+
+    write_scores(scores, folder, "scores", figures)
+    roc = scores.plot_roc()
+    for suffix in {figures, "png"}:
+        save_figure(roc, folder / f"roc.{suffix}")
+    write_text(folder / "provenance.json", json.dumps(provenance, indent=1, default=str) + "\n")
+    write_text(folder / "methods.txt", write_methods(provenance))
 
 
 def write_scores(scores: GroupedScores, folder: Path, name: str, figures: str) -> None:

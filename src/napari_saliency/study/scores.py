@@ -135,12 +135,23 @@ class GroupedScores:
         ----------
         unit
             ``"images"`` or ``"observers"``.
+
+        Returns
+        -------
+        GroupedScores
+            Of the same kind as these. Nothing is scored again.
         """
         check_unit(unit)
         return replace(self, over=unit)
 
     def table(self) -> pd.DataFrame:
-        """Return text such as ``0.812 [0.801, 0.823]`` for the defined :attr:`means`."""
+        """Write out the means with their intervals.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Text such as ``0.812 [0.801, 0.823]``, for those :attr:`means` that are defined.
+        """
         cells = np.vectorize(as_text, otypes=[object])(self.means, *self.intervals)
         defined = self.means.notna()
         texts = pd.DataFrame(cells, defined.index, defined.columns)

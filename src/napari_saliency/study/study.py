@@ -24,7 +24,7 @@ from napari_saliency.study.filters import NUMBER, FixationFilter
 from napari_saliency.study.groups import By, names_in
 from napari_saliency.study.predictors import Models, Predictors, with_baseline
 from napari_saliency.study.provenance import write_methods
-from napari_saliency.study.results import Evaluation, write_scores
+from napari_saliency.study.results import Evaluation, write_evaluation, write_scores
 from napari_saliency.study.scanpath_scores import score_scanpaths
 from napari_saliency.study.scores import GroupedScores, check_unit
 from napari_saliency.study.trials import ImageNames, Trials
@@ -138,7 +138,18 @@ class Study:
         write_study(self, Path(path), progress)
 
     def read(self, progress: Progress = silent) -> pd.DataFrame | None:
-        """Read the fixations, with no filter; None if they are the data set's own."""
+        """Read the fixations, with no filter.
+
+        Parameters
+        ----------
+        progress
+            See :mod:`napari_saliency.core.progress`.
+
+        Returns
+        -------
+        pandas.DataFrame or None
+            As from :func:`read_fixations`; None if the study leaves them to its data set.
+        """
         if unknown := set(self.reading) - {*READER_OPTIONS, "image_size"}:
             raise SaliencyError(f"read_fixations has no option {listing(unknown)}.")
         options = dict(self.reading)
@@ -147,7 +158,20 @@ class Study:
         return read_for_images(self.fixations, self.images, options, progress)
 
     def load(self, progress: Progress = silent, table: pd.DataFrame | None = None) -> Trials:
-        """Pair the images with the filtered fixations, of ``table`` if :meth:`read` gave one."""
+        """Pair the images with the filtered fixations: the first half of :meth:`run`.
+
+        Parameters
+        ----------
+        progress
+            See :mod:`napari_saliency.core.progress`.
+        table
+            What :meth:`read` gave, to save reading it again.
+
+        Returns
+        -------
+        Trials
+            For :meth:`analyse`.
+        """
         return Trials.load(
             self.images,
             self.read(progress) if table is None else table,
@@ -173,7 +197,20 @@ class Study:
         return self.analyse(self.load(progress), progress)
 
     def analyse(self, trials: Trials, progress: Progress = silent) -> StudyResults:
-        """Answer every question about trials that are loaded already."""
+        """Answer every question: the second half of :meth:`run`.
+
+        Parameters
+        ----------
+        trials
+            What :meth:`load` gave.
+        progress
+            See :mod:`napari_saliency.core.progress`.
+
+        Returns
+        -------
+        StudyResults
+            The answers.
+        """
         trials.dataset.notes = [*dict.fromkeys([*self.notes, *trials.notes])]
         predictors = Predictors(with_baseline(self.models), trials.dataset, progress, reuse=True)
         groupings = [self.by, NUMBER] if trials.has_table else [self.by]
@@ -250,7 +287,18 @@ class StudyResults:
         return [*self.scores.inputs, *self.study.own_files, *filter(None, [self.study.file])]
 
     def at_fixations(self, progress: Progress = silent) -> pd.DataFrame:
-        """Return the table of :func:`saliency_at_fixations`."""
+        """Read each model's map at each fixation.
+
+        Parameters
+        ----------
+        progress
+            See :mod:`napari_saliency.core.progress`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            As from :func:`saliency_at_fixations`.
+        """
         return read_at_fixations(self.scores.trials, self.predictors, progress)
 
     def plot_panel(self, images: By = None, progress: Progress = silent) -> Figure:
@@ -289,7 +337,7 @@ class StudyResults:
 
         with write_together(folder, self.inputs) as staging:
             progress(0, 0, "Writing the scores")
-            self.scores.write(staging, figures, self.provenance)
+            write_evaluation(self.scores, staging, figures, self.provenance)
             if self.by_fixation is not None:
                 progress(0, 0, "Writing the scores by fixation")
                 means = self.by_fixation.summary.dropna(subset="mean")

@@ -47,6 +47,8 @@ class Trials:
         The filter.
     lists
         Files that chose the images.
+    filtered_out
+        How many fixations on those images the filter left out.
     """
 
     dataset: Dataset
@@ -55,6 +57,7 @@ class Trials:
     kept: Array
     keep: FixationFilter = field(default_factory=FixationFilter)
     lists: Sequence[Path] = ()
+    filtered_out: int = 0
 
     @classmethod
     def load(
@@ -84,8 +87,11 @@ class Trials:
         if test_images is not None:
             lists = [Path(test_images)] if isinstance(test_images, str | Path) else []
             trials = replace(trials._only(trials.dataset.subset(test_images)), lists=lists)
+        noted = test_images is None or trials.owners >= 0
+        notes = trials.keep.select(trials.rows, noted)[1]
+        trials = replace(trials, filtered_out=int((~trials.kept & noted).sum()))
         stimuli = (stimulus.seen(seen) for stimulus in trials.dataset)
-        return replace(trials, dataset=Dataset(stimuli, trials.dataset.notes))
+        return replace(trials, dataset=Dataset(stimuli, [*trials.notes, *notes]))
 
     @classmethod
     def _with_table(
@@ -106,7 +112,6 @@ class Trials:
         if not kept.any():
             raise SaliencyError(" ".join(["No fixation passes the filter.", *notes]))
         dataset = load_dataset(images, rows if kept.all() else rows[kept], maps, progress=progress)
-        dataset.notes += notes
         return cls(Dataset(stimuli), rows, owners, kept, keep)._only(dataset)
 
     @classmethod

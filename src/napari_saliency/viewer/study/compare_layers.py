@@ -107,7 +107,20 @@ class Comparison:
 
     @classmethod
     def of(cls, gaze: Gaze, questions: Study, progress: Progress = silent) -> Self:
-        """Ask a study's questions of one image, touching no layer."""
+        """Ask a study's questions of one image, touching no layer.
+
+        Parameters
+        ----------
+        gaze, questions
+            The image's fixations, and the study whose models and groups to use.
+        progress
+            See :mod:`napari_saliency.core.progress`.
+
+        Returns
+        -------
+        Comparison
+            Not yet shown.
+        """
         results = questions.analyse(gaze.trials, progress)
         maps = results.predictors.maps(gaze.trials.dataset[0], progress)
         gaps = {
@@ -125,7 +138,18 @@ class Comparison:
         return self.results.scores
 
     def at_fixations(self, progress: Progress = silent) -> pd.DataFrame:
-        """Return the table of :func:`saliency_at_fixations`."""
+        """Read each model's map at each fixation.
+
+        Parameters
+        ----------
+        progress
+            See :mod:`napari_saliency.core.progress`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            As from :func:`saliency_at_fixations`.
+        """
         return self.results.at_fixations(progress)
 
     def show(self) -> Steps[None]:

@@ -23,8 +23,9 @@ class TextTable(QTableView):
         self.setWordWrap(False)
         self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.setHorizontalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
-        self._columns: Any = self.horizontalHeader()
-        self._columns.setResizeContentsPrecision(_ROWS_MEASURED)
+        columns: Any = self.horizontalHeader()
+        columns.setResizeContentsPrecision(_ROWS_MEASURED)
+        self._columns = columns
         rows: Any = self.verticalHeader()
         rows.hide()
         rows.setMinimumSectionSize(1)
