@@ -114,3 +114,38 @@ def test_an_observers_blocks_are_one_observer(write, name):
     assert table["subject"].tolist() == ["P00", "P00", "P01", "P01"]
     assert table["source"].tolist() == ["block0", "block1"] * 2
     assert table["trial"].tolist() == [1, 2, 1, 2]
+
+
+def test_a_table_that_joins_the_others_is_not_counted_twice(write):
+    for name, rows in {"all": LOOKS, "ann": LOOKS[:12], "bob": LOOKS[12:]}.items():
+        path = write(rows.to_csv(index=False), f"{name}.csv")
+    table = read_fixations(path.parent, log=False)
+    assert table[KEPT].equals(LOOKS[KEPT])
+    assert table.attrs["notes"] == ["Skipped 2 files that others repeat: 'ann.csv', 'bob.csv'."]
+
+
+def test_events_in_other_letters(read):
+    events = np.resize(["Fixation", "ｆｉｘａｔｉｏｎ", "fixatión", "saccade"], 24)
+    assert len(read(LOOKS.assign(event=events))) == 18
+
+
+@pytest.mark.parametrize(
+    "variable",
+    [
+        {"time_ms": NUMBERS * 80},
+        {"trial_start": "01/02/2024 10:00"},
+        {"category": "sack"},
+        {"event_type": np.repeat(["fixed", "random"], 12)},
+        {"eye": np.repeat([0, 1], 12)},
+    ],
+)
+def test_variables_that_change_nothing(read, variable):
+    assert read(LOOKS[KEPT].assign(**variable))[KEPT].equals(LOOKS[KEPT])
+
+
+def test_numbered_eyes_may_be_looks_at_an_eye(read):
+    looks = LOOKS.assign(eye=(NUMBERS == 2).astype(int))
+    with pytest.raises(OpenQuestion, match="looks at an eye"):
+        read(looks)
+    assert len(read(looks, columns={"eye": ""})) == 24
+    assert len(read(looks, columns={"eye": "eye"})) == 20

@@ -1,5 +1,6 @@
 """Reading each of a study's files, and joining their fixations."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -29,6 +30,8 @@ from napari_saliency.io.tables.cells import (
 )
 
 _TEXTS = ("image", "subject", "trial")
+_FEWEST_COPIED = 10
+"""Fewer fixations may be the same in two files by chance."""
 
 
 def collect(
@@ -154,16 +157,12 @@ def _join(
     known: Sequence[str],
     tally: Tally,
 ) -> Recording:
-    kept = [recording for recording, _ in parts]
-    if files and len({recording.are_samples for recording in kept}) > 1:
-        # An observer's samples are of use only if that observer has no file of fixations.
-        done = {s for r in kept if not r.are_samples for s in distinct_texts(r.rows["subject"])}
-        spare = [r.are_samples and done >= set(distinct_texts(r.rows["subject"])) for r in kept]
-        if names := [file.name for file, is_spare in zip(files, spare, strict=True) if is_spare]:
-            tally.remarks.append(
-                f"Skipped {counted(len(names), 'file')} of samples: {listing(names)}."
-            )
-        parts = [part for part, is_spare in zip(parts, spare, strict=True) if not is_spare]
+    for find, what in ((_spare_samples, "of samples"), (_copies, "that others repeat")):
+        if len(parts) > 1 and (spare := find([recording for recording, _ in parts])):
+            names = [files[at].name for at in sorted(spare)]
+            tally.remarks.append(f"Skipped {counted(len(names), 'file')} {what}: {listing(names)}.")
+            parts = [part for at, part in enumerate(parts) if at not in spare]
+            files = [file for at, file in enumerate(files) if at not in spare]
     viewings = 0
     for recording, own in parts:
         tally.remarks += own.remarks
@@ -184,6 +183,31 @@ def _join(
     if joined.surface:
         _name_from_surfaces(joined, known)
     return joined
+
+
+def _spare_samples(recordings: list[Recording]) -> set[int]:
+    """Return the files of samples whose observers all have a file of fixations too."""
+    subjects = [set(distinct_texts(recording.rows["subject"])) for recording in recordings]
+    sampled = {at for at, recording in enumerate(recordings) if recording.are_samples}
+    done = set().union(*(names for at, names in enumerate(subjects) if at not in sampled))
+    return {at for at in sampled if done and subjects[at] <= done}
+
+
+def _copies(recordings: list[Recording]) -> set[int]:
+    """Return the files whose every fixation is in another too, as in a table that joins them."""
+    subjects = [distinct_texts(recording.rows["subject"]) for recording in recordings]
+    counts = Counter(name for names in subjects for name in names)
+    seen: set[int] = set()
+    copies = set()
+    for at in sorted(range(len(recordings)), key=lambda at: -len(recordings[at].rows)):
+        rows = recordings[at].rows
+        if len(rows) >= _FEWEST_COPIED and any(counts[name] > 1 for name in subjects[at]):
+            compared = rows.drop(columns="viewing").sort_index(axis=1)
+            hashes = pd.util.hash_pandas_object(compared, index=False).tolist()
+            if seen.issuperset(hashes):
+                copies.add(at)
+            seen.update(hashes)
+    return copies
 
 
 def _name_from_surfaces(recording: Recording, known: Sequence[str]) -> None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -70,7 +71,9 @@ FORMATS = (
 _EVENT_HEADINGS = spellings("event movement eyemovement gazeevent", "type name label class")
 _MAYBE_EVENT_HEADINGS = "type | label | class | classification | category | kind | state"
 _EYE_MOVEMENT = re.compile(
-    r"e?fix|e?sac|e?blink|pso$|glissade|(smooth.?)?pursuit|unclassified|eyes ?not ?found", re.I
+    r"e?fix(?!ed)|e?sac(c|ad|$)|e?blink|pso$|glissade|(smooth.?)?pursuit|unclassified"
+    r"|eyes ?not ?found",
+    re.IGNORECASE,
 )
 _NO_MOVEMENT = re.compile(r"un(known|defined)|other|noise|art[ei]fact|none|gap|lost|nan?$", re.I)
 """What a classifier calls the samples that are none of its events."""
@@ -78,8 +81,10 @@ _NEARLY_ALL = 0.9
 """A share of rows that leaves room for a few odd ones."""
 _EVEN_DURATIONS = 0.1
 """Fixations differ from the one before by about a third, and so by far more than this share."""
-_SLOWEST_SAMPLE_MS = 90.0
-"""The interval of a slow webcam, and a third of that between typical fixations."""
+_SLOWEST_TRACKER_MS = 50.0
+"""The interval of a tracker well below 30 Hz, and far shorter than any typical fixation."""
+_SLOWEST_WEBCAM_MS = 90.0
+"""Up to this interval rows may still be samples, if their places say so."""
 _LONGEST_FIXATION_S = 3.0
 """Intervals up to this number may be the seconds between fixations, or their count."""
 _ROWS_EXAMINED = 20_000
@@ -87,7 +92,8 @@ _ROWS_EXAMINED = 20_000
 
 def is_fixation(event: str) -> bool:
     """Say whether an event's name is that of a fixation."""
-    return event.lower().startswith(("fix", "efix")) or event.lower() == "f"
+    letters = normalize("NFKD", event).encode("ascii", "ignore").lower()
+    return letters.startswith((b"fix", b"efix")) or letters == b"f"
 
 
 def find_events(variables: Mapping[str, pd.Series], x: pd.Series) -> dict[str, pd.Series]:
@@ -136,23 +142,39 @@ def fill_merged_cells(names: pd.Series) -> pd.Series:
     return names.where(named).ffill()
 
 
-def is_clock(values: pd.Series, x: pd.Series, keys: Sequence[pd.Series]) -> bool:
-    """Say whether a column that is headed as times holds them, and not a variable of the design.
+def has_only_words(cells: pd.Series) -> bool:
+    """Say whether a column that is headed as times has words in their place, such as T1 and T2."""
+    texts = distinct_texts(cells[:_ROWS_EXAMINED]) if is_text(cells) else []
+    return bool(set(texts) - set(MISSING)) and not any(map(is_numeric, texts))
 
-    A variable such as ``time`` has words, T1 and T2, or stays the same while the gaze moves on
-    from one ``x`` to another. Rows with equal ``keys`` are of one trial.
+
+def stays_within_trials(cells: pd.Series, x: pd.Series, keys: Sequence[pd.Series]) -> bool:
+    """Say whether a column stays the same while gaze moves on, as a variable of the design does.
+
+    Rows with equal ``keys`` are of one trial.
     """
-    values = values[:_ROWS_EXAMINED]
-    texts = distinct_texts(values) if is_text(values) else []
-    if set(texts) - set(MISSING) and not any(map(is_numeric, texts)):
-        return False
+    moves = np.logical_and.reduce([~_as_before(x), *map(_as_before, keys)])
+    return moves.sum() >= 2 and bool(_as_before(cells)[moves].mean() >= _NEARLY_ALL)
 
-    def stays(column: pd.Series) -> Array:
-        cells = (column.array.codes if is_text(column) else column.to_numpy())[:_ROWS_EXAMINED]
-        return cells[1:] == cells[:-1]
 
-    moves = np.logical_and.reduce([~stays(x), *map(stays, keys)])
-    return moves.sum() < 2 or bool(stays(values)[moves].mean() < _NEARLY_ALL)
+def refuse_numbered_eyes(heading: str, cells: pd.Series, keys: Sequence[pd.Series]) -> None:
+    """Ask about eyes that are numbers, change within trials, and have no times to pair them."""
+    changes = np.logical_and.reduce([~_as_before(cells), *map(_as_before, keys)])
+    if changes.any() and all(map(is_numeric, distinct_texts(cells))):
+        raise OpenQuestion(
+            f"The column {heading!r} could say which eye was tracked, or mark looks at an eye. "
+            "Name it as the column of eyes to keep only one, or say that there is none, as in "
+            "'eye='.",
+            "columns",
+            [heading, ""],
+            ["eye"],
+        )
+
+
+def _as_before(column: pd.Series) -> Array:
+    """Mark which of the first rows, from the second on, have the cell of the row before."""
+    cells = (column.array.codes if is_text(column) else column.to_numpy())[:_ROWS_EXAMINED]
+    return cells[1:] == cells[:-1]
 
 
 def are_repeats(rows: pd.DataFrame) -> bool:
@@ -184,15 +206,17 @@ def are_samples(rows: pd.DataFrame, units: Mapping[str, str]) -> bool:
         return len(points) >= 100 and steady and 0 < 10 * step < steps.max()
     if (interval := typical_length(rows["time"].diff().to_numpy())) is None:
         return False
-    if units["time"] in MILLISECONDS:
-        return interval * MILLISECONDS[units["time"]] <= _SLOWEST_SAMPLE_MS
-    interval *= MILLISECONDS[unit_that_fits(interval, SHORTEST_SAMPLE_MS)]
-    if interval > _SLOWEST_SAMPLE_MS:
+    is_stated = units["time"] in MILLISECONDS
+    unit = units["time"] if is_stated else unit_that_fits(interval, SHORTEST_SAMPLE_MS)
+    interval *= MILLISECONDS[unit]
+    if is_stated and interval <= _SLOWEST_TRACKER_MS:
+        return True
+    if interval > _SLOWEST_WEBCAM_MS:
         return False
     # Within one fixation, steps are small beside the screen, whose size positions hint at.
     if steady or step < 0.02 * np.abs(points).max():
         return True
-    if interval <= _LONGEST_FIXATION_S and step > 0.3 * spread:
+    if not _LONGEST_FIXATION_S < interval <= _SLOWEST_TRACKER_MS and step > 0.3 * spread:
         return False
     raise OpenQuestion(
         "The rows are as close in time as samples, but as far apart as fixations. "

@@ -56,7 +56,7 @@ def read_table(
     cells = tally.drop(cells, is_summary(cells), "of totals")
     if format.is_plain:
         _fill_merged_cells(cells, headers[0], table.headings, tally)
-        headers = _without_false_clocks(cells, headers, settings)
+        headers = _check_guesses(cells, headers, table.headings, settings)
         variables = _variables(table.headings, headers)
     positions = headers[0].positions
     streams = [_read_stream(table, cells, header, variables, settings) for header in headers]
@@ -92,16 +92,21 @@ def _fill_merged_cells(
             tally.remarks.append(f"Empty cells under {headings[at]!r} repeat the one above.")
 
 
-def _without_false_clocks(
-    cells: pd.DataFrame, headers: list[Header], settings: Settings
+def _check_guesses(
+    cells: pd.DataFrame, headers: list[Header], headings: list[str], settings: Settings
 ) -> list[Header]:
-    """Take their roles from columns that only their heading made out to be times."""
-    own = headers[0].positions
-    keys = [cells[own[role]] for role in TRIAL_KEY if role in own]
-    guessed = ({"time", "start", "end"} & own.keys()) - settings.columns.keys()
+    """Take their roles from columns whose cells belie their headings."""
+    own = {role: cells[at] for role, at in headers[0].positions.items()}
+    keys = [own[role] for role in TRIAL_KEY if role in own]
+    guessed = own.keys() - settings.columns.keys()
     wrong = {
-        role for role in guessed if not plain.is_clock(cells[own[role]], cells[own["x"]], keys)
+        role
+        for role in guessed & LARGE_NUMBERS
+        if plain.has_only_words(own[role])
+        or (role != "onset" and plain.stays_within_trials(own[role], own["x"], keys))
     }
+    if "eye" in guessed and not (settings.eye or (own.keys() - wrong) & {"time", "start"}):
+        plain.refuse_numbered_eyes(headings[headers[0].positions["eye"]], own["eye"], keys)
     return [
         replace(header, positions={r: at for r, at in header.positions.items() if r not in wrong})
         for header in headers
