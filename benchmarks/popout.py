@@ -1,29 +1,31 @@
-"""Score the clique model on search displays, and fill the tables of docs/stentiford.md."""
+"""Score the clique search, and fill the tables and pictures of docs/pop-out-results.md."""
 
 import argparse
 import csv
-import io
-from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+import tifffile
 from PIL import Image, ImageDraw
 from scipy import ndimage
 
+from benchmarks import popout_cases as cases
 from benchmarks.harness import DEFAULT_DATA, DOCS, markdown_table, write_section
+from benchmarks.popout_ablation import ablation_table
 from napari_saliency import find_cliques, read_image, render_overlay, saliency_map, search_display
 from napari_saliency.core.files import atomic_write
 from napari_saliency.stimuli import DISPLAYS
 
-MARGIN = 3
-"""Pixels from the target's ink within which a maximum counts as on it."""
 PANEL = 216
-BACKGROUNDS = [(255, 255, 255), (0, 0, 0), (128, 128, 128), (225, 220, 170)]
+PHOTOGRAPHS = ("i1511249507", "i1199505141", "i118680869", "i123476629", "i1139720852")
+"""Training images of MIT1003 that show a lone object on a repeating ground."""
+DIVIDING = 30
+"""The blurred pH3 level, of 255, above which a cell is dividing; other cells have 10."""
 
 
 def on_target(saliency, target) -> bool:
     """Say whether a map's maximum is on the target."""
-    return bool(ndimage.binary_dilation(target, iterations=MARGIN).flat[saliency.argmax()])
+    return bool(ndimage.binary_dilation(target, iterations=cases.MARGIN).flat[saliency.argmax()])
 
 
 def picture(name: str) -> Image.Image:
@@ -32,9 +34,8 @@ def picture(name: str) -> Image.Image:
     result = find_cliques(display.image)
     composite = Image.fromarray(display.image // 2)
     pen = ImageDraw.Draw(composite)
-    mode, colour = ("colour", "white") if name.startswith("colour") else ("orientation", "cyan")
-    for segment in result.composite(mode=mode)[0]:
-        pen.line(segment[:, ::-1].ravel().tolist(), colour, width=3)
+    for segment in result.composite(mode="orientation")[0]:
+        pen.line(segment[:, ::-1].ravel().tolist(), "cyan", width=3)
     overlay = Image.fromarray(render_overlay(display.image, result.saliency, (0, 1)))
     return Image.fromarray(np.hstack([composite.reduce(3), overlay.reduce(3)])).quantize(64)
 
@@ -67,33 +68,78 @@ def effects_table(seeds: int) -> str:
 
 
 def singletons_table(seeds: int) -> str:
-    """Score arrays of random shapes, sizes and backgrounds; every other one is a JPEG."""
+    """Score arrays of random shapes, sizes and backgrounds."""
     rows = []
     for name, design in DISPLAYS.items():
-        if design.in_paper:
-            continue
-        hits = defaultdict(int)
-        for seed in range(seeds):
-            random = np.random.default_rng([seed, len(rows)])
-            display = search_display(
-                name,
-                set_size=random.integers(5, 9) ** 2,
-                size=random.integers(512, 1025),
-                jitter=random.uniform(0, 1),
-                variety=random.uniform(0, 0.4),
-                background=BACKGROUNDS[random.integers(len(BACKGROUNDS))],
-                seed=seed,
+        if not design.in_paper:
+            found = cases.score(list(cases.singletons(name, seeds)))
+            counts = (f"{count} of {seeds}" for count in (found.maxima, found.marked))
+            rows.append([design.title, *counts, str(found.false_marks)])
+    return markdown_table(["Display", "Maximum on target", "Marked", "False marks"], rows)
+
+
+def inspection_table(sets: dict[str, list[cases.Case]]) -> str:
+    """Score each set, apart on the cases that were and were not looked at in designing."""
+    rows = []
+    for name, every in sets.items():
+        for held_out in (False, True):
+            found = cases.score(
+                [c for i, c in enumerate(every) if cases.is_held_out(i) == held_out]
             )
-            file = io.BytesIO()
-            Image.fromarray(display.image).save(file, "JPEG" if seed % 2 else "BMP", quality=50)
-            image = np.asarray(Image.open(file))
-            # A blurred map peaks inside an outline, so the whole of its box counts here.
-            box = np.zeros_like(display.target)
-            box[ndimage.find_objects(display.target.astype(int))[0]] = True
-            for model in ("cliques", "itti"):
-                hits[model] += on_target(saliency_map(image, model), box)
-        rows.append([design.title, *(f"{count} of {seeds}" for count in hits.values())])
-    return markdown_table(["Display", "`cliques`", "`itti`"], rows)
+            hits = [f"{found.maxima} of {found.pictures}", f"{found.marked} of {found.targets}"]
+            part = ["", "held out"] if held_out else [name, "seen"]
+            calm = f"{found.calm} of {found.pictures}"
+            rows.append(
+                [*part, *(hits if found.targets else ["", ""]), str(found.false_marks), calm]
+            )
+    header = ["Set", "Part", "Maximum on a target", "Targets marked", "False marks", "No mark"]
+    return markdown_table(header, rows)
+
+
+def marked(image, result, width: int, most: int = 10) -> Image.Image:
+    """Draw a picture with its first targets ringed and ranked, beside its map."""
+    zoom = width / image.shape[1]
+    size = width, round(image.shape[0] * zoom)
+    plain = Image.fromarray(image).convert("RGB").resize(size, Image.Resampling.LANCZOS)
+    pen = ImageDraw.Draw(plain)
+    for rank, (y, x) in enumerate(result.targets[:most] * zoom, 1):
+        pen.ellipse((x - 12, y - 12, x + 12, y + 12), outline="white", width=2)
+        pen.text((x + 14, y - 14), str(rank), "white", font_size=13, stroke_width=1, stroke_fill=0)
+    overlay = Image.fromarray(render_overlay(image, result.saliency, (0, 1))).resize(size)
+    return Image.fromarray(np.hstack([plain, overlay]))
+
+
+def microscopy(data: Path) -> tuple[str, dict[str, Image.Image]]:
+    """Return the figures for the cells and the yeast plate, and their pictures."""
+    names = (data / "microscopy" / f"cells_{stain}.tif" for stain in ("ph3", "body", "dna"))
+    cells, plate = (
+        np.dstack([*map(tifffile.imread, names)]),
+        read_image(data / "microscopy" / "yeast_plate.jpg"),
+    )
+    in_cells, on_plate = find_cliques(cells), find_cliques(plate)
+    dividing = ndimage.gaussian_filter(cells[..., 0], 2)[*in_cells.targets.astype(int).T] > DIVIDING
+    on_agar = (abs(on_plate.targets - (575, 805)) < (400, 620)).all(axis=1)
+    rows = [
+        [
+            "Cells: dividing",
+            *(
+                f"{found.sum()} of {len(found)}"
+                for found in (dividing[:3], dividing[:10], dividing)
+            ),
+        ],
+        [
+            "Yeast plate: inside the rim",
+            *(f"{found.sum()} of {len(found)}" for found in (on_agar[:3], on_agar[:10], on_agar)),
+        ],
+    ]
+    pictures = {"cells": marked(cells, in_cells, 440), "yeast": marked(plate, on_plate, 440)}
+    return markdown_table(["Targets", "First three", "First ten", "All"], rows), pictures
+
+
+def photographs(data: Path) -> Image.Image:
+    """Draw the photographs one under another, each with its first target."""
+    images = (read_image(data / "mit1003" / "ALLSTIMULI" / f"{name}.jpeg") for name in PHOTOGRAPHS)
+    return Image.fromarray(np.vstack([marked(one, find_cliques(one), 320, 1) for one in images]))
 
 
 def third_party_table(folder: Path) -> str:
@@ -118,18 +164,41 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.popout", description=__doc__)
     parser.add_argument("--seeds", type=int, default=30, help="displays of each kind")
     parser.add_argument("--data", type=Path, default=DEFAULT_DATA, help="folder of the data sets")
-    parser.add_argument("--write", action="store_true", help="update docs/stentiford.md")
+    parser.add_argument("--write", action="store_true", help="update docs/pop-out-results.md")
     options = parser.parse_args()
-    tables = {
-        "effects": effects_table(options.seeds),
-        "singletons": singletons_table(options.seeds),
+    seeds, data = options.seeds, options.data
+    sets = {
+        "Cloth with a flaw": list(cases.cloth(data)),
+        "Clean cloth": list(cases.clean_cloth(data)),
+        "Boards": list(cases.boards(data)),
+        "Boards, the copy moved and dimmed": list(cases.boards(data, spoiled=True)),
+        "Hand-drawn": list(cases.hand_drawn(2 * seeds)),
+        "Rare items": list(cases.rare_items(seeds)),
     }
-    if (options.data / "popout").is_dir():
-        tables["third-party"] = third_party_table(options.data / "popout")
+    singletons = [name for name, design in DISPLAYS.items() if not design.in_paper]
+    ablated = {
+        "Hand-drawn": sets["Hand-drawn"][:seeds],
+        "Rare": sets["Rare items"][: seeds // 4],
+        "Singletons": [case for name in singletons for case in cases.singletons(name, seeds // 5)],
+        "Gaps and fills": list(cases.fills_and_gaps(seeds // 3)),
+        "Cloth": sets["Cloth with a flaw"],
+        "Hard searches": list(cases.hard_searches(seeds // 3)),
+    }
+    tables = {
+        "inspection": inspection_table(sets),
+        "ablation": ablation_table(ablated),
+        "effects": effects_table(seeds),
+        "singletons": singletons_table(seeds),
+        "third-party": third_party_table(data / "popout"),
+    }
+    tables["microscopy"], pictures = microscopy(data)
     print(*tables.values(), sep="\n\n")
     if options.write:
         for section, table in tables.items():
-            write_section("stentiford.md", section, table)
+            write_section("pop-out-results.md", section, table)
+        for name, image in (pictures | {"photographs": photographs(data)}).items():
+            with atomic_write(DOCS / "images" / "cliques" / f"{name}.jpg") as file:
+                image.save(file, "JPEG", quality=82)
         for name in (name for name, design in DISPLAYS.items() if design.in_paper):
             with atomic_write(DOCS / "images" / "cliques" / f"{name}.png") as file:
                 picture(name).save(file, "PNG", optimize=True)

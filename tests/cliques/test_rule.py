@@ -175,9 +175,9 @@ def test_tiny_cases_give_one_of_the_maximal_cliques_of_brute_force(seed, neighbo
 
 
 def test_an_exact_copy_gives_the_maximum_clique():
-    image = np.zeros((80, 200))
+    image = np.zeros((120, 200))
     for left in (20, 140):
-        image[20:36, left : left + 5] = image[31:36, left : left + 14] = 1
+        image[20:48, left : left + 8] = image[40:48, left : left + 24] = 1
     cliques = find_cliques(image, mode="orientation").cliques
     assert [clique.size for clique in cliques] == [len(cliques[0].graph) // 2] * 2
     assert np.allclose(cliques[0].partners - cliques[0].nodes, (0, 120))

@@ -6,13 +6,12 @@ from dataclasses import replace
 import numpy as np
 from scipy import fft, ndimage
 
-from napari_saliency.cliques.frames import Frames, blur, robust_fit, zoomed
-from napari_saliency.cliques.scale import SCENE_RADIUS
+from napari_saliency.cliques.frames import BLACK, Frames, blur, dilate, robust_fit, zoomed
+from napari_saliency.cliques.scale import SCENE_RADIUS, SURVEY_SIDE
 from napari_saliency.core.types import Array
+from napari_saliency.vision.missing import fill_holes, resize_known
 from napari_saliency.vision.resample import resize
 
-_ALIGNING_SIDE = 256
-"""Pixels on the side of the copies that are correlated."""
 _SAME_VIEW, _PERIODIC = 0.5, 0.75
 """The correlation at which a reference shows the same view, and a picture repeats itself."""
 
@@ -61,7 +60,7 @@ def shifted(picture: Array, valid: Array | None, shift: Array) -> tuple[Array, A
 
 def _bands(frames: Frames) -> tuple[Array, Array]:
     """Return small copies without fine texture or slow changes of light, and their zoom."""
-    small = frames.planes(min(_ALIGNING_SIDE / frames.side, 0.5)).mean(axis=1)
+    small = frames.planes(min(SURVEY_SIDE / frames.side, 1) / 2).mean(axis=1)
     bands = (blur(small, 1) - blur(small, 6)) * frames.inside(small.shape[1:])
     return bands, np.divide(small.shape[1:], frames.shape)
 
@@ -93,23 +92,25 @@ def _peak(correlations: Array, merits: Array) -> tuple[Array, float]:
 
 def _relit(reference: Array, picture: Array, valid: Array) -> Array:
     """Give a reference the tone curve and the slow changes of light that a picture has."""
-    shape = zoomed(valid.shape, min(128 / math.sqrt(valid.size), 1))
-    used = resize(valid, shape) > 0.99
+    planes = blur(np.moveaxis([reference, picture], 3, 1), 1)
+    step = math.ceil(math.sqrt(valid.size) / 128)
+    ranges = (dilate(planes) + dilate(-planes))[..., ::step, ::step].max(axis=(0, 1))
+    before, after = planes[..., ::step, ::step]
+    used = valid[::step, ::step]
     if not used.any():
         return reference
-    before, after = resize(reference, shape), resize(picture, shape)
-    toned, light = np.empty_like(reference), np.ones_like(before)
-    for channel in range(reference.shape[2]):
-        old, new = before[used, channel].astype(float), after[used, channel]
-        curve = robust_fit(np.vander(old, 3), new)
-        # Outside the tones that the fit saw, which lacks fine detail, it goes on straight.
-        seen = reference[..., channel].clip(old.min(), old.max())
-        slope = np.polyval(np.polyder(curve), old.mean())
-        toned[..., channel] = np.polyval(curve.astype(np.float32), seen) + np.float32(slope) * (
-            reference[..., channel] - seen
-        )
-        light[used, channel] = (new + 0.1) / (np.polyval(curve, old).clip(0) + 0.1)
+    # Edges say nothing of the light, as the ratio there tells only how they are misaligned.
+    flat = used & (ranges <= max(np.median(ranges[used]), BLACK))
+    toned, light = np.empty_like(reference), np.full((*used.shape, len(before)), np.nan, np.float32)
+    for channel, (old, new) in enumerate(zip(before, after, strict=True)):
+        curve = robust_fit(np.vander(old[used].astype(float), 3), new[used]).astype(np.float32)
+        # Outside the tones that the fit saw, it goes on straight.
+        own = reference[..., channel]
+        seen = own.clip(old[used].min(), old[used].max())
+        slope = np.polyval(np.polyder(curve), old[used].mean())
+        toned[..., channel] = np.polyval(curve, seen) + slope * (own - seen)
+        light[flat, channel] = (new[flat] + BLACK) / (np.polyval(curve, old[flat]).clip(0) + BLACK)
     # Light is the median ratio over a third of the picture, and a defect is smaller than that.
-    light = resize(light, zoomed(shape, min(21 / math.sqrt(used.size), 1)))
-    light = ndimage.median_filter(light, (7, 7, 1), mode="nearest")
-    return (toned + 0.1) * resize(light, valid.shape) - 0.1
+    light = fill_holes(resize_known(light, zoomed(used.shape, min(21 / math.sqrt(used.size), 1))))
+    light = ndimage.median_filter(light, (7, 7, 1), mode="mirror")
+    return (toned + BLACK) * resize(light, valid.shape) - BLACK

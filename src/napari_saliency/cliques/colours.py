@@ -3,6 +3,7 @@
 import numpy as np
 from skimage.color import rgb2lab
 
+from napari_saliency.cliques.edges import FAINTEST
 from napari_saliency.cliques.frames import Frames, blur, dilate, lengths, mix, spread
 from napari_saliency.cliques.graph import Search
 from napari_saliency.cliques.scale import MOST_REPEATS, SCENE_RADIUS, Scale
@@ -20,8 +21,6 @@ _APART = 1.6
 """Colours match from this many R away, or one side of a large object would match the other."""
 _RARE_HUE = 1 / 12
 """A hue is background if this share of the ink has it."""
-_FAINTEST_INK = 0.04
-"""Ink that differs from the ground by less than this share of white has no reliable hue."""
 
 
 def cielab(planes: Array, is_rgb: bool) -> Array:
@@ -76,7 +75,7 @@ def match_hues(frames: Frames, scale: Scale, settings: Settings) -> Search:
             planes -= np.median(planes[:, within][:, ::5], axis=1)[:, None, None]
     amounts = lengths(ink) * inside
     values = ink * (100 / np.maximum(amounts, 1e-6)[:, None])
-    places = np.argwhere(amounts > max(np.quantile(amounts[:, ::2, ::2], 0.99) / 4, _FAINTEST_INK))
+    places = np.argwhere(amounts > max(np.quantile(amounts[:, ::2, ::2], 0.99) / 4, FAINTEST))
     supply = places[places[:, 0] >= frames.has_references]
     supply = supply[
         np.random.default_rng(settings.seed).permutation(len(supply))[
@@ -111,7 +110,9 @@ def match_hues(frames: Frames, scale: Scale, settings: Settings) -> Search:
 def _lattice(frames: Frames, scale: Scale) -> tuple[float, float]:
     """Return the zoom that puts 16 nodes across R, within limits, and the nodes to a partner."""
     zoom = min(max(16 / scale.radius, 128 / frames.side), 256 / frames.side, 0.5)
-    return zoom, _APART * max(SCENE_RADIUS * frames.searched_side, scale.radius) * zoom
+    side = frames.searched_side
+    # No figure is larger than a third of the picture, and farther than that there is little room.
+    return zoom, min(_APART * max(SCENE_RADIUS * side, scale.radius), side / 3) * zoom
 
 
 def _distinct(values: Array, places: Array, cell: float, width: float) -> tuple[Array, Array]:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from napari_saliency.cliques.edges import SIZE_RATIO
 from napari_saliency.cliques.frames import (
     Frames,
     blur,
@@ -23,34 +24,59 @@ from napari_saliency.cliques.jit import kernel
 from napari_saliency.cliques.propose import spread_out
 from napari_saliency.cliques.scale import SCENE_RADIUS, Scale
 from napari_saliency.cliques.settings import Settings
-from napari_saliency.cliques.squares import match_squares, unmatched_share, usual_miss
+from napari_saliency.cliques.squares import MASKING, match_squares, unmatched_share, usual_miss
 from napari_saliency.core.types import Array
 
 _COARSEST_SIDE = 24
 """Nodes on the side of the coarsest lattice; a smaller one holds too few spots to compare."""
 _SURROUND = 3
 """Nodes from the centre of a spot to its surroundings, beyond the reach of the blur."""
-_FAINTEST = 1 / 255
-"""The least difference in contrast that counts: one grey level."""
-_MASKING = 0.2
-"""Finer detail hides a difference of this share of its own contrast."""
+_GREY_LEVEL = 1 / 255
+"""No smaller difference in contrast counts."""
 
 
 def match_contrasts(frames: Frames, scale: Scale, settings: Settings) -> Iterator[Search]:
     """Search each level of a Gaussian pyramid, from half the picture's resolution down."""
     level = frames.opponents(0.5)
-    detail = np.zeros_like(level[:, 0])
+    detail, ink = np.zeros_like(level[:, 0]), _ink(level, scale) if scale.has_figures else None
     while math.sqrt(level.shape[2] * level.shape[3]) >= _COARSEST_SIDE:
         smooth = blur(level, 1)
         detail = blur(np.maximum(detail, lengths(level - smooth)), 2)
-        yield _match_level(frames, scale, settings, smooth, detail)
+        yield _match_level(frames, scale, settings, smooth, detail, ink)
+        if ink is not None and ink.shape == detail.shape:
+            ink = -dilate(-ink)  # A coarser node is on bare ground if any is beside its centre.
         half = zoomed(level.shape[2:], 0.5)
         level, detail = resize_planes(smooth, half), resize_planes(detail, half)
 
 
+def _ink(level: Array, scale: Scale) -> Array:
+    """Return how far each node is from being bare ground. A figure's middle never is that."""
+    ink = lengths(level - np.median(level[..., ::4, ::4], axis=(2, 3), keepdims=True))
+    edges, zoom = scale.edges, ink.shape[2] / scale.edges.shape[1]
+    typical = edges.typical(edges.diameters)
+    single = edges.diameters < SIZE_RATIO * typical
+    reach = round(zoom * typical / 4)
+    frames = edges.highest(edges.frames)[single]
+    for frame, (row, column) in zip(
+        frames, (edges.centres[single] * zoom).astype(int), strict=True
+    ):
+        ink[
+            frame,
+            max(row - reach, 0) : row + reach + 1,
+            max(column - reach, 0) : column + reach + 1,
+        ] = 1
+    return ink
+
+
 def _match_level(
-    frames: Frames, scale: Scale, settings: Settings, smooth: Array, detail: Array
+    frames: Frames,
+    scale: Scale,
+    settings: Settings,
+    smooth: Array,
+    detail: Array,
+    ink: Array | None,
 ) -> Search:
+    """Search one level. ``ink`` is how far the finest level is from the ground, if there is one."""
     contrast = np.zeros_like(smooth)
     _contrast(smooth, contrast, _SURROUND)
     inside = frames.inside(smooth.shape[2:])
@@ -60,7 +86,7 @@ def _match_level(
     least = SCENE_RADIUS * frames.searched_side
     gap = max(min(max(scale.radius, least), 2 * least) * zoom, 2 * _SURROUND - 1)
     repeats = max(min(scale.repeats, int(inside[0].sum() / gap**2 / 4)), 1)
-    is_peak = (strength == dilate(strength)) & (strength > _FAINTEST / 2)
+    is_peak = (strength == dilate(strength)) & (strength > _GREY_LEVEL / 2)
     usual, tolerance = _tolerance(frames, strength, is_peak, detail, gap, repeats)
     contrast *= Settings.delta / tolerance
 
@@ -71,7 +97,11 @@ def _match_level(
     squares = match_squares(
         frames, contrast, queries, supply, repeats, (gap, gap), settings, settings.delta / 2
     )
-    misses = np.minimum(squares.misses, strength[*queries.T] * Settings.delta / tolerance)
+    most = strength[*queries.T]
+    if ink is not None:  # Bare ground is no spot, however narrow it is between two figures.
+        finest = np.add(queries, (0, 0.5, 0.5)) * np.divide(ink.shape, strength.shape)
+        most = np.minimum(most, 2 * ink[*finest.astype(int).T])
+    misses = np.minimum(squares.misses, most * Settings.delta / tolerance)
     unmatched = np.zeros_like(strength[: frames.searched])
     unmatched[*queries.T] = unmatched_share(
         misses
@@ -96,10 +126,12 @@ def _tolerance(
     apart = spread_out(peaks[:, 1:].copy(), np.zeros(len(peaks), int), gap, *strength.shape[1:])
     strongest = tuple(peaks[apart][: 2 * repeats + 2].T)
     if len(strongest[0]) <= repeats:
-        return 0.0, max(_FAINTEST, _MASKING * float(detail.mean()))
+        return 0.0, max(_GREY_LEVEL, MASKING * float(detail.mean()))
     usual, weaker = strength[strongest][[repeats, -1]]
-    masked = _MASKING * np.median(detail[strongest])
-    return usual, float(max(Settings.delta / 100 * usual + (usual - weaker) / 4, masked, _FAINTEST))
+    masked = MASKING * np.median(detail[strongest])
+    return usual, float(
+        max(Settings.delta / 100 * usual + (usual - weaker) / 4, masked, _GREY_LEVEL)
+    )
 
 
 @kernel

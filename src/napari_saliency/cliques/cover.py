@@ -11,7 +11,7 @@ from napari_saliency.cliques.frames import Frames
 from napari_saliency.cliques.graph import Nodes, Rule
 from napari_saliency.cliques.grow import grow
 from napari_saliency.cliques.propose import describe, most_similar, spread_out
-from napari_saliency.cliques.score import SURROUNDINGS, keep_best, score_cliques
+from napari_saliency.cliques.score import FULLY_HELD, SURROUNDINGS, keep_best, score_cliques
 from napari_saliency.core.progress import Progress
 from napari_saliency.core.types import Array
 
@@ -21,8 +21,6 @@ _MOST_SEEDS = 6
 """The seeds tried in one region. They are limited, so that time grows linearly."""
 _MATCHED = 0.85
 """A region whose every node scores this much needs no further seed."""
-_TWIN = 0.6
-"""Two regions are twins if one clique holds this share of the first one's nodes."""
 _PROBED = 12
 """The regions that are all compared with each other, to learn how alike regions are."""
 _BATCH = 256
@@ -80,7 +78,8 @@ class Cover:
     def probe(self) -> float:
         """Compare a few regions with each other, and return the share of pairs that are twins.
 
-        Where twins are nearly identical, less stretching is forgiven from then on, down to half.
+        Regions are twins if one clique holds most of the first. Where twins are nearly
+        identical, less stretching is forgiven from then on, down to half.
         So an ellipse that is turned pops out of printed ones, and not out of hand-drawn ones.
         """
         picks = np.unique(np.linspace(0, len(self.regions) - 1, _PROBED).astype(int))
@@ -90,7 +89,9 @@ class Cover:
         cliques = self._grow(
             self._around(sample, sample[:, 0]), sample[sample >= 0], len(picks) - 1
         )
-        twins = (cliques.partners >= 0).sum(axis=2) > _TWIN * (sample >= 0).sum(axis=1)[:, None]
+        twins = (cliques.partners >= 0).sum(axis=2) > FULLY_HELD * (sample >= 0).sum(axis=1)[
+            :, None
+        ]
         if twins.any():
             usual = float(np.median(cliques.strains[twins]))
             self._most_strain = min(self._most_strain / 2 + 1.5 * usual, self._most_strain)
@@ -101,11 +102,14 @@ class Cover:
         self.best = np.zeros((len(self.points), repeats), np.float32)
         self._shifts = np.full((*self.best.shape, 2), np.inf, np.float32)
         tried = np.where(self.regions < 0, np.inf, 0)
-        for attempt in range(_MOST_SEEDS):
+        # Where regions overlap, a node also gains from the seeds of its other regions.
+        members = self.regions[self.regions >= 0]
+        attempts = math.ceil(_MOST_SEEDS * len(np.unique(members)) / len(members))
+        for attempt in range(attempts):
             needs = self.best[self.regions, -1] + tried
             active = np.flatnonzero(needs.min(axis=1) < _MATCHED)
             for start in range(0, len(active), _BATCH):
-                progress(attempt, _MOST_SEEDS, "Matching outlines")
+                progress(attempt, attempts, "Matching outlines")
                 batch = active[start : start + _BATCH]
                 regions = self.regions[batch]
                 seeds = self.regions[batch, needs[batch].argmin(axis=1)]

@@ -25,16 +25,16 @@ from napari_saliency.core.types import Array, Shape
 
 SIZE_RATIO = 1.3
 """Figures that differ by less than this factor are of one size."""
-_FAINTEST_GRADIENT = 0.01
-"""Per two pixels, as a share of white: a step of about five grey levels in 255."""
-_NOISE_MULTIPLE = 3.5
-"""Gaussian noise passes this many times its median gradient at 1 pixel in 5,000."""
+FAINTEST = 0.01
+"""The least contrast that is seen, as a share of white: Weber's fraction."""
+CLEAR = 8
+"""An edge this many times as strong as the noise is traced reliably, and half that is traced."""
 _WEAK = 0.3
 """An edge with less than this share of the strength of another is a ripple beside it."""
-_SMOOTHING = 1.5
-"""The Gaussian's σ in working pixels. It merges the steps of a pixelated edge."""
 _CHROMA_WEIGHT = 0.4
 """Colour differences count for less than luma, as JPEG stores them coarsely."""
+_SMOOTHING = 1.5
+"""The Gaussian's σ in working pixels. It merges the steps of a pixelated edge."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,10 +60,14 @@ class Edges:
         return np.bincount(self.figures)
 
     @cached_property
+    def centres(self) -> Array:
+        """(figures, 2) the mean of each figure's points."""
+        return np.column_stack([self.mean(axis) for axis in self.points.T])
+
+    @cached_property
     def offsets(self) -> Array:
         """(N, 2) each point's place relative to the centre of its figure."""
-        centres = np.column_stack([self.mean(axis) for axis in self.points.T])
-        return self.points - centres[self.figures]
+        return self.points - self.centres[self.figures]
 
     @cached_property
     def diameters(self) -> Array:
@@ -123,7 +127,7 @@ class Gradient(NamedTuple):
     @property
     def is_plain(self) -> bool:
         """Whether the noise is too weak to make even the faintest edge."""
-        return _NOISE_MULTIPLE * self.noise < _FAINTEST_GRADIENT
+        return CLEAR / 2 * self.noise < FAINTEST
 
 
 def measure_gradient(frames: Frames, zoom: float, sigma: float = _SMOOTHING) -> Gradient:
@@ -153,7 +157,7 @@ def _trace(gradient: Gradient) -> tuple[Edges, int]:
     """Return the edges, and how many strong crest pixels were left out as lesser steps."""
     smooth, strength, noise = gradient
     peak = np.quantile(strength[:, ::3, ::3], 0.999)
-    floor = max(_FAINTEST_GRADIENT, min(_NOISE_MULTIPLE * noise, _WEAK * peak))
+    floor = max(FAINTEST, min(CLEAR / 2 * noise, _WEAK * peak))
     frames, rows, columns = np.unravel_index(np.flatnonzero(strength > floor), strength.shape)
     crests = np.zeros((len(frames), 5 + smooth.shape[1]))
     trace_crests(smooth, strength, frames, rows, columns, crests)

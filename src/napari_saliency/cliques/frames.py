@@ -13,6 +13,8 @@ from napari_saliency.vision.resample import resize
 # Luma, red against green, and blue against yellow. They are linear, so thinner ink gives
 # a weaker contrast of the same hue, and anti-aliasing does not move an edge.
 OPPONENTS = np.array([[0.3, 0.59, 0.11], [0.7, -0.7, 0], [-0.35, -0.35, 0.7]], np.float32)
+BLACK = 0.05
+"""Under this share of white, values are too dark for their ratios to tell of the light."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +114,7 @@ def _light(picture: Array) -> Array | None:
     # The ground is a block's darker or lighter quarter, whichever side the things on it are not.
     quarter = 0.25 if sample.mean() > np.median(sample) else 0.75
     blocks = np.quantile(sample.reshape(8, 8, 8, 8), quarter, axis=(1, 3))
-    ground = np.log(blocks + 0.02).ravel()  # The offset keeps noise on black from seeming light.
+    ground = np.log(blocks + BLACK / 2).ravel()
 
     def terms(size: int) -> Array:
         y, x = (np.indices((size, size)).reshape(2, -1) + 0.5) / size - 0.5

@@ -29,7 +29,7 @@ def match_lattice(frames: Frames, scale: Scale, settings: Settings) -> Search | 
     edges = scale.edges
     if len(frames.pictures) > 1 or len(edges.counts) <= _NEIGHBOURS + 1:
         return None
-    centres = np.column_stack([edges.mean(axis) for axis in edges.points.T])
+    centres = edges.centres
     figures = KDTree(centres)
     distances, nearest = figures.query(centres, _NEIGHBOURS + 1)
     pitch = float(np.median(distances[:, 1]))
@@ -107,9 +107,12 @@ def _pattern(
     sample = np.unique(np.linspace(0, len(centres) - 1, 24).astype(int))
     # The figure whose neighbours best predict those of the others stands for the lattice.
     errors = figures.query(centres[sample, None, None] + offsets[sample])[0]
-    intact = int(sample[np.minimum(errors, _IN_PLACE * pitch).mean(axis=(0, 2)).argmin()])
+    # Each of its neighbours has one opposite, unlike those of a figure on the border.
+    sums = np.linalg.norm(offsets[sample, None] + offsets[sample, :, None], axis=3).min(axis=2)
+    pairs = sums < 2 * _IN_PLACE * pitch
+    best = ((errors < _IN_PLACE * pitch).mean(axis=(0, 2)) + pairs.mean(axis=1)).argmax()
+    intact, paired = int(sample[best]), pairs[best]
     steps = offsets[intact]
-    paired = np.linalg.norm(steps[:, None] + steps, axis=2).min(axis=1) < 2 * _IN_PLACE * pitch
     steps = steps[paired & (np.linalg.norm(steps, axis=1) < 3 * pitch)]
     if len(steps) < _NEIGHBOURS / 2:
         return intact, steps, np.inf

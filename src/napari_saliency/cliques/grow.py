@@ -15,6 +15,8 @@ Limits = tuple[float, float, float, float, float, int]
 _ROW, _COLUMN, _DOWN, _RIGHT, _DIRECTION, _FRAME, _VALUES = range(7)
 _TIE, _FAR = 1 + 1e-9, 1e30
 
+PARALLEL = 0.8
+"""The cosine of 37°, within which two nodes face the same way."""
 _SLACK = 0.16
 """How far across its edge a partner is looked for, as a share of R."""
 _STIFFNESS = 0.02
@@ -151,7 +153,10 @@ def _edge_across(
         for beside in range(2):
             if 0 <= near_row < grid.shape[0] and 0 <= near_column + beside < grid.shape[1]:
                 other = grid[near_row, near_column + beside]
-                if other >= 0 and table[other, _DOWN] * down + table[other, _RIGHT] * right > 0.8:
+                if (
+                    other >= 0
+                    and table[other, _DOWN] * down + table[other, _RIGHT] * right > PARALLEL
+                ):
                     return np.int64(other)
     return np.int64(-1)
 

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from napari_saliency.cliques.cover import Cover
-from napari_saliency.cliques.edges import SIZE_RATIO, Edges, quantise
+from napari_saliency.cliques.edges import CLEAR, SIZE_RATIO, Edges, quantise
 from napari_saliency.cliques.frames import Frames, spread, zoomed
 from napari_saliency.cliques.graph import Mode, Nodes, Search
-from napari_saliency.cliques.scale import CLEAR, Scale
+from napari_saliency.cliques.scale import Scale
 from napari_saliency.cliques.settings import Settings
 from napari_saliency.core.progress import Progress
 from napari_saliency.core.types import Array
@@ -25,8 +25,8 @@ _UNIFORM = 0.6
 """Where this share of all pairs of regions are twins, the background counts in full."""
 _SCENE = 0.2
 """With less than this share of that, a picture has no background of outlines."""
-_FEATURE_SIZES = 4, 16
-"""A region is judged by its worst visited nodes: those of a stroke's end, or of a whole stroke."""
+_FEATURE_NODES = 6
+"""A region is as unmatched as its worst few visited nodes: those around the end of a stroke."""
 
 
 def match_outlines(
@@ -116,18 +116,18 @@ def _unmatched(cover: Cover, edges: Edges, frames: int, discount: bool) -> tuple
     ]
     lacking = np.where(real, ((1 - cover.best[:, -1]) * clarity)[regions], 0)
     ranked = np.sort(lacking, axis=1)
-    worst = np.column_stack([ranked[:, -count:].mean(axis=1) for count in _FEATURE_SIZES])
-    usual = np.zeros(len(_FEATURE_SIZES))
+    worst = ranked[:, -_FEATURE_NODES:].mean(axis=1)
+    usual = 0.0
     if len(worst) > 2 and discount:
         # What more regions lack than could be rare, with room to spare, is usual.
         rare = min((2 * cover.best.shape[1] + 1) * frames, math.ceil(len(worst) / 4))
-        usual = np.sort(worst, axis=0)[-rare - 1]
-    excess = (worst - usual).max(axis=1, keepdims=True).clip(0)
+        usual = float(np.sort(worst)[-rare - 1])
+    excess = (worst - usual).clip(0)[:, None]
     # All of a region pops out, and its unmatched part a little more.
     shares = excess * (0.8 + 0.2 * lacking / np.maximum(ranked[:, -1:], 1e-6))
     unmatched = np.zeros(len(strengths))
     np.maximum.at(unmatched, regions[real], shares[real])
-    return unmatched, float(usual.min())
+    return unmatched, usual
 
 
 def _paint(nodes: Nodes, visited: Array, unmatched: Array, frames: int, radius: float) -> Array:

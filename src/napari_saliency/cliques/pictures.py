@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_saliency.cliques.frames import OPPONENTS, Frames, zoomed
+from napari_saliency.cliques.frames import BLACK, OPPONENTS, Frames, zoomed
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.progress import Progress, tracked
 from napari_saliency.core.types import Array, Shape
@@ -114,7 +114,7 @@ def read_with_references(
     for picture, original in zip(others, pictures[1:], strict=True):
         # A bright defect must not set the exposure, so the medians agree, unless they are black.
         own, wanted = (float(np.median(each[::4, ::4])) for each in (picture, first))
-        gain = wanted / own if min(own, wanted) > 0.05 else 1
+        gain = wanted / own if min(own, wanted) > BLACK else 1
         for window, known in _windows(picture * gain, _known(original, None), shape):
             frames.append(window)
             masks.append(known)

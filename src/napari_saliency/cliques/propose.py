@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from napari_saliency.cliques.jit import kernel
+from napari_saliency.cliques.jit import helper, kernel
 from napari_saliency.core.types import Array
 
-_MOST_CANDIDATES = 6000
-"""The nodes that one seed looks at. It is fixed, so that time grows linearly."""
+_EFFORTS = 250, 1000, 6000
+"""The candidates that a query looks at in each round. They are fixed, so time grows linearly."""
 
 
 @kernel
@@ -72,6 +72,7 @@ def nearest_places(
     own_gap: float,
     gap: float,
     enough: float,
+    tries: int,
     found: Array,
     distances: Array,
 ) -> None:
@@ -80,60 +81,69 @@ def nearest_places(
     Parameters
     ----------
     queries, candidates
-        A row for each: the length of a vector, and then the vector. Candidates are sorted
-        by length, and the search works outwards from ``starts``, where each query belongs.
+        A row for each query and a column for each candidate: the length of a vector, and then
+        the vector. Candidates are sorted by length, and the search works outwards from
+        ``starts``, where each query belongs.
     query_places, places
         Their rows and columns.
     own_gap, gap
         The least distance of a candidate from the query, and from a better candidate.
-    enough
-        The search stops once all that it has found differ by less than this.
+    enough, tries
+        The search stops once all that it has found differ by less than ``enough``, or it has
+        looked at so many candidates.
     found, distances
         (queries, wanted) filled, best first. They must hold -1 and the largest squared
         difference of interest.
     """
-    wanted, total = found.shape[1], len(candidates)
+    lengths, total = candidates[0], candidates.shape[1]
+    squares = np.empty(32, np.float32)  # So many candidates are compared at once.
     for query in range(len(queries)):
         row, column, limit = query_places[query, 0], query_places[query, 1], distances[query, -1]
-        low, high = starts[query] - 1, starts[query]
-        for _ in range(min(total, _MOST_CANDIDATES)):
-            below = queries[query, 0] - candidates[low, 0] if low >= 0 else np.inf
-            above = candidates[high, 0] - queries[query, 0] if high < total else np.inf
-            if min(below, above) ** 2 >= limit or limit < enough * enough:
+        low = high = starts[query]
+        while high - low < min(total, tries) and limit >= enough * enough:
+            below = queries[query, 0] - lengths[low - 1] if low > 0 else np.inf
+            above = lengths[high] - queries[query, 0] if high < total else np.inf
+            if min(below, above) ** 2 >= limit:
                 break
             if below < above:
-                other, low = low, low - 1
+                count = min(low, len(squares))
+                low = first = low - count
             else:
-                other, high = high, high + 1
-            squares = np.float32(0)
+                first, count = high, min(total - high, len(squares))
+                high += count
+            for index in range(count):
+                squares[index] = 0
             for term in range(1, queries.shape[1]):
-                difference = queries[query, term] - candidates[other, term]
-                squares += difference * difference
-            other_row, other_column = places[other, 0], places[other, 1]
-            if (
-                squares >= limit
-                or (other_row - row) ** 2 + (other_column - column) ** 2 < own_gap**2
-            ):
-                continue
-            slot = wanted - 1
-            for rank in range(wanted):
-                rival = found[query, rank]
-                if rival < 0:
-                    slot = rank
-                    break
-                if (places[rival, 0] - other_row) ** 2 + (
-                    places[rival, 1] - other_column
-                ) ** 2 < gap**2:
-                    slot = rank
-                    break
-            if squares >= distances[query, slot]:
-                continue
-            while slot > 0 and distances[query, slot - 1] > squares:
-                found[query, slot] = found[query, slot - 1]
-                distances[query, slot] = distances[query, slot - 1]
-                slot -= 1
-            found[query, slot], distances[query, slot] = other, squares
-            limit = distances[query, -1]
+                own, others = queries[query, term], candidates[term, first:]
+                for index in range(count):
+                    squares[index] += (others[index] - own) * (others[index] - own)
+            for index in range(count):
+                if squares[index] >= limit:
+                    continue
+                other = first + index
+                if (places[other, 0] - row) ** 2 + (places[other, 1] - column) ** 2 >= own_gap**2:
+                    _keep(found, distances, query, other, squares[index], places, gap)
+                    limit = distances[query, -1]
+
+
+@helper
+def _keep(
+    found: Array, distances: Array, query: int, new: int, distance: float, places: Array, gap: float
+) -> None:
+    """Put a candidate in a query's sorted list, in place of a worse one nearby or of the worst."""
+    slot = found.shape[1] - 1
+    for rank in range(found.shape[1]):
+        rival = found[query, rank]
+        down, right = places[rival, 0] - places[new, 0], places[rival, 1] - places[new, 1]
+        if rival < 0 or down * down + right * right < gap * gap:
+            slot = rank
+            break
+    if distance < distances[query, slot]:
+        while slot > 0 and distances[query, slot - 1] > distance:
+            found[query, slot] = found[query, slot - 1]
+            distances[query, slot] = distances[query, slot - 1]
+            slot -= 1
+        found[query, slot], distances[query, slot] = new, distance
 
 
 def most_similar(
@@ -157,13 +167,29 @@ def most_similar(
         for table in (queries, candidates)
     )
     order = np.argsort(candidates[:, 0], kind="stable")
-    found = np.full((len(queries), wanted), -1)
-    squares = np.full(found.shape, np.inf, np.float32)
-    tables = queries, query_places, candidates[order], places[order]
+    tables = queries, query_places, candidates[order].T, places[order]
     queries, query_places, candidates, places = (
         np.ascontiguousarray(table, np.float32) for table in tables
     )
-    starts = np.searchsorted(candidates[:, 0], queries[:, 0])
-    limits = float(gaps[0]), float(gaps[1]), float(enough)
-    nearest_places(queries, query_places, starts, candidates, places, *limits, found, squares)
+    found, squares = (
+        np.empty((len(queries), wanted), int),
+        np.empty((len(queries), wanted), np.float32),
+    )
+    starts = np.searchsorted(candidates[0], queries[:, 0])
+    own_gap, gap, enough = map(float, (*gaps, enough))
+    # Most queries are soon matched well enough. The worst quarter look further, and so on.
+    # If nothing is ``enough``, all look as far as any.
+    asked = np.arange(len(queries))
+    for effort in _EFFORTS:
+        is_last = effort == _EFFORTS[-1] or not enough
+        best = np.full((len(asked), wanted), -1)
+        least = np.full(best.shape, np.inf, np.float32)
+        own = queries[asked], query_places[asked], starts[asked]
+        tries = _EFFORTS[-1] if is_last else effort
+        nearest_places(*own, candidates, places, own_gap, gap, enough, tries, best, least)
+        found[asked], squares[asked] = best, least
+        if is_last:
+            break
+        count = max(len(asked) // 4, min(len(queries), 32), np.isinf(least[:, -1]).sum())
+        asked = asked[np.argsort(-least[:, -1], kind="stable")[:count]]
     return np.append(order, -1)[found], np.sqrt(squares)

@@ -13,15 +13,13 @@ from napari_saliency.cliques.graph import Search
 from napari_saliency.cliques.jit import kernel
 from napari_saliency.cliques.scale import SCENE_RADIUS
 from napari_saliency.cliques.settings import Settings
-from napari_saliency.cliques.squares import TIGHTEST, Squares, unmatched_share, usual_miss
+from napari_saliency.cliques.squares import MASKING, TIGHTEST, Squares, unmatched_share, usual_miss
 from napari_saliency.core.types import Array
 
 _SIDE = 5
 """Nodes along a clique's side: enough to tell a spur on an edge from the edge."""
 _SLACK = 4
 """Nodes by which a clique's partner may lie out of place."""
-_EDGE_DOUBT = 0.15
-"""The share of an edge's contrast by which two pictures of it differ for no reason."""
 
 
 def match_in_place(frames: Frames, settings: Settings) -> Iterator[Search]:
@@ -79,8 +77,12 @@ def _match_level(frames: Frames, values: Array, settings: Settings) -> tuple[Squ
     corners = np.column_stack([np.zeros(len(places), int), 2 * places])
     partners = np.column_stack([chosen[0] + 1, 2 * places + shifts[0][chosen]])
 
-    contrast = lengths(dilate(values, half) + dilate(-values, half))[centres]
-    doubt = _EDGE_DOUBT * np.maximum(contrast[0], contrast[1:])[chosen]
+    # An edge masks differences as far from it as a partner may be out of place.
+    highest, lowest = (
+        dilate(dilate(sign * values, half)[:, *centres], _SLACK // 2) for sign in (1, -1)
+    )
+    contrast = lengths(highest + lowest)
+    doubt = MASKING * np.maximum(contrast[0], contrast[1:])[chosen]
     cell = SCENE_RADIUS * math.sqrt(values[0, 0].size)
     tolerance = max(
         2 * usual_miss((misses[chosen] - doubt).clip(0), corners, cell, 4 * len(places)), tightest

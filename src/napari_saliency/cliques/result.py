@@ -186,7 +186,8 @@ class CliqueResult:
     def _peaks(self) -> tuple[Array, Array]:
         from napari_saliency.cliques.targets import find_targets  # Loads numba.
 
-        return find_targets(self.coarse, self.sensitivity)
+        zoom = self.coarse.shape[1] / self.shape[1]
+        return find_targets(self.coarse, self.sensitivity, self.radius * zoom)
 
     def __getstate__(self) -> dict[str, Any]:
         """List the cliques, so that a result can be sent to another process."""

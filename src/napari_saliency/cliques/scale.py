@@ -5,15 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from napari_saliency.cliques.edges import Edges, Gradient, find_edges, measure_gradient
+from napari_saliency.cliques.edges import CLEAR, Edges, Gradient, find_edges, measure_gradient
 from napari_saliency.cliques.frames import Frames
 
-_SURVEY_SIDE = 512
+SURVEY_SIDE = 512
 """Pixels on the side of the copy in which figures are first measured."""
-_WORKING_DIAMETERS = 30, 56
+_WORKING_DIAMETERS = 26, 60
 """Pixels across a figure that show its shape and waste no time."""
-CLEAR = 8
-"""An edge this many times as strong as the noise is traced reliably."""
 SCENE_RADIUS = 1 / 8
 """R as a share of the picture's side, where figures do not give it."""
 MOST_REPEATS = 16
@@ -46,7 +44,7 @@ def find_scale(frames: Frames, radius: float | None = None) -> Scale:
     that repeats. Among N figures, background repeats in half the square root of N other
     places: 3 among 36, and 5 among 100. So a few identical odd items all pop out.
     """
-    zoom = finest = float(np.clip(_SURVEY_SIDE / frames.side, 0.5, 1))
+    zoom = finest = float(np.clip(SURVEY_SIDE / frames.side, 0.5, 1))
     scene, most = SCENE_RADIUS * frames.searched_side, 1 if frames.has_references else MOST_REPEATS
     gradient = measure_gradient(frames, zoom)
     is_plain = gradient.is_plain

@@ -9,6 +9,7 @@ clique explains the junction of a T among upright Ls.
 
 import numpy as np
 
+from napari_saliency.cliques.grow import PARALLEL
 from napari_saliency.cliques.jit import kernel
 from napari_saliency.core.types import Array
 
@@ -16,9 +17,7 @@ SURROUNDINGS = 0.6
 """The reach of a node's local structure, as a share of R."""
 _SAME_EDGE = 0.22
 """The reach, as a share of R, at which a member no longer vouches for a node that faces its way."""
-_PARALLEL = 0.8
-"""The cosine of 37°, within which two nodes face the same way."""
-_LEAST_HELD, _FULLY_HELD = 0.4, 0.7
+_LEAST_HELD, FULLY_HELD = 0.4, 0.7
 """The share of its surroundings that a clique must hold to count for a node at all, and in full."""
 
 
@@ -63,7 +62,7 @@ def score_cliques(
             for other in range(length):
                 down, right = rows[other] - rows[place], columns[other] - columns[place]
                 squares = down * down + right * right
-                parallel = downs[other] * downs[place] + rights[other] * rights[place] > _PARALLEL
+                parallel = downs[other] * downs[place] + rights[other] * rights[place] > PARALLEL
                 surroundings[other] = max(one - squares * wide, zero)
                 same_edge[other] = max(one - squares * narrow, zero) if parallel else zero
                 total += surroundings[other]
@@ -74,7 +73,7 @@ def score_cliques(
                 for other in range(length):
                     own = max(own, same_edge[other] * fits[clique, other])
                 support = (max(held / total, wholes[seed, clique]) - _LEAST_HELD) / (
-                    _FULLY_HELD - _LEAST_HELD
+                    FULLY_HELD - _LEAST_HELD
                 )
                 scores[seed, clique, place] = own * min(max(support, 0.0), 1.0)
 

@@ -1,5 +1,7 @@
 """From a map to its targets: the peaks that stand apart, and the patch around each."""
 
+import math
+
 import numpy as np
 
 from napari_saliency.cliques.frames import dilate
@@ -8,20 +10,25 @@ from napari_saliency.core.types import Array
 
 _THRESHOLDS = 1.0, 0.4, 0.1
 """The least score of a target at sensitivities of 0, 0.5 and 1."""
+_JOINED = 1 / 64
+"""The widest gap within one target, as a share of the picture's side, if under a third of R."""
 
 
-def find_targets(saliency: Array, sensitivity: float) -> tuple[Array, Array]:
+def find_targets(saliency: Array, sensitivity: float, radius: float) -> tuple[Array, Array]:
     """Return the (row, column) of each target, highest first, and a grid of their ranks from 1.
 
     A target reaches down to half of its peak, and a lower peak that is joined to it at half
     its own height is part of it. So raising the sensitivity only adds targets to the list.
+    Patches are joined across small gaps, so that a thread with a faint stretch is one target.
     """
     threshold = np.interp(sensitivity, [0, 0.5, 1], _THRESHOLDS)
     peaks = np.argwhere((saliency >= threshold) & (saliency == dilate(saliency)))
     peaks = np.ascontiguousarray(peaks[np.argsort(-saliency[*peaks.T], kind="stable")])
     labels, separate = np.zeros(saliency.shape, np.int32), np.zeros(len(peaks), bool)
-    _flood(np.ascontiguousarray(saliency, np.float32), peaks, labels, separate)
-    return peaks[separate], labels.clip(0)
+    gap = min(_JOINED * math.sqrt(saliency.size), radius / 3)
+    _flood(dilate(saliency.astype(np.float32), round(gap / 2)), peaks, labels, separate)
+    peaks, labels = peaks[separate], labels.clip(0)
+    return peaks, labels * (2 * saliency >= np.append(0, saliency[*peaks.T])[labels])
 
 
 @kernel

@@ -1,0 +1,70 @@
+"""The clique search with one part taken out at a time."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from unittest.mock import patch
+
+import numpy as np
+
+from benchmarks.harness import markdown_table
+from benchmarks.popout_cases import Case, score
+from napari_saliency.cliques import cover, outlines, search
+from napari_saliency.cliques.scale import find_scale
+
+
+def pair_rigidly(table, grids, limits, regions, anchors, partners, strains) -> None:
+    """Stand in for growth: pair only the nodes that the seed's shift lays on a like node."""
+    for seed, attempt in np.argwhere(anchors >= 0):
+        nodes, anchor = regions[seed][regions[seed] >= 0], anchors[seed, attempt]
+        grid = grids[int(table[anchor, 5])]
+        places = np.rint(table[nodes, :2] + table[anchor, :2] - table[nodes[0], :2]).astype(int)
+        for step in sorted(np.ndindex(3, 3), key=lambda step: -np.hypot(*np.subtract(step, 1))):
+            found = grid[*(places + step - 1).clip(0, np.subtract(grid.shape, 1)).T]
+            same_value = np.linalg.norm(table[found, 6:] - table[nodes, 6:], axis=1) < limits[0]
+            alike = (found >= 0) & (table[found, 4] == table[nodes, 4]) & same_value
+            partners[seed, attempt, np.flatnonzero(alike)] = found[alike]
+
+
+def _one_twin(*arguments):
+    return replace(find_scale(*arguments), repeats=1)
+
+
+def _nothing(*_):
+    return None
+
+
+VARIANTS = {
+    "The whole search": ({}, []),
+    "No tolerance in equation 3 (ε2 = 2°)": ({"epsilon2": 2}, []),
+    "No growth: one shift pairs the nodes": ({}, [(cover, "grow", pair_rigidly)]),
+    "One twin makes background": ({}, [(search, "find_scale", _one_twin)]),
+    "No size as a value": ({}, [(outlines, "_sizes", lambda _, edges: 0.0 * edges.counts)]),
+    "No outlines": ({}, [(search, "match_outlines", _nothing)]),
+    "No colours": ({}, [(search, "match_colours", _nothing)]),
+    "No hues": ({}, [(search, "match_hues", _nothing)]),
+    "No contrasts": ({}, [(search, "match_contrasts", lambda *_: [])]),
+    "No lattices or periods": (
+        {},
+        [(search, "match_lattice", _nothing), (search, "match_periods", _nothing)],
+    ),
+}
+"""For each row, arguments of ``find_cliques``, and the functions that are replaced."""
+
+
+def ablation_rows(sets: dict[str, list[Case]], variants: dict = VARIANTS) -> Iterator[list[str]]:
+    """Yield the targets marked in each set, and the false marks in all, for each variant."""
+    for name, (options, replacements) in variants.items():
+        with ExitStack() as stack:
+            for replacement in replacements:
+                stack.enter_context(patch.object(*replacement))
+            scores = [score(cases, **options) for cases in sets.values()]
+        marked = (str(one.marked) for one in scores if one.targets)
+        yield [name, *marked, str(sum(one.false_marks for one in scores))]
+
+
+def ablation_table(sets: dict[str, list[Case]]) -> str:
+    """Score every variant."""
+    counts = {name: sum(len(case.targets) for case in cases) for name, cases in sets.items()}
+    header = [f"{name}, of {count}" for name, count in counts.items() if count]
+    return markdown_table(["Targets marked", *header, "False marks"], list(ablation_rows(sets)))
