@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from napari_saliency.cliques.edges import SIZE_RATIO
+from napari_saliency.cliques.edges import FAINTEST
 from napari_saliency.cliques.frames import (
     Frames,
     blur,
@@ -38,34 +38,20 @@ _GREY_LEVEL = 1 / 255
 def match_contrasts(frames: Frames, scale: Scale, settings: Settings) -> Iterator[Search]:
     """Search each level of a Gaussian pyramid, from half the picture's resolution down."""
     level = frames.opponents(0.5)
-    detail, ink = np.zeros_like(level[:, 0]), _ink(level, scale) if scale.has_figures else None
+    detail, ground = np.zeros_like(level[:, 0]), _plain_ground(level) if scale.has_figures else None
     while math.sqrt(level.shape[2] * level.shape[3]) >= _COARSEST_SIDE:
         smooth = blur(level, 1)
         detail = blur(np.maximum(detail, lengths(level - smooth)), 2)
-        yield _match_level(frames, scale, settings, smooth, detail, ink)
-        if ink is not None and ink.shape == detail.shape:
-            ink = -dilate(-ink)  # A coarser node is on bare ground if any is beside its centre.
+        yield _match_level(frames, scale, settings, smooth, detail, ground)
         half = zoomed(level.shape[2:], 0.5)
         level, detail = resize_planes(smooth, half), resize_planes(detail, half)
 
 
-def _ink(level: Array, scale: Scale) -> Array:
-    """Return how far each node is from being bare ground. A figure's middle never is that."""
-    ink = lengths(level - np.median(level[..., ::4, ::4], axis=(2, 3), keepdims=True))
-    edges, zoom = scale.edges, ink.shape[2] / scale.edges.shape[1]
-    typical = edges.typical(edges.diameters)
-    single = edges.diameters < SIZE_RATIO * typical
-    reach = round(zoom * typical / 4)
-    frames = edges.highest(edges.frames)[single]
-    for frame, (row, column) in zip(
-        frames, (edges.centres[single] * zoom).astype(int), strict=True
-    ):
-        ink[
-            frame,
-            max(row - reach, 0) : row + reach + 1,
-            max(column - reach, 0) : column + reach + 1,
-        ] = 1
-    return ink
+def _plain_ground(level: Array) -> Array | None:
+    """Return (frames, channels) the colour of the ground, if most of each picture has that."""
+    sample = level[..., ::4, ::4]
+    ground = np.median(sample, axis=(2, 3), keepdims=True)
+    return ground[..., 0, 0] if np.median(lengths(sample - ground)) < 4 * FAINTEST else None
 
 
 def _match_level(
@@ -74,9 +60,9 @@ def _match_level(
     settings: Settings,
     smooth: Array,
     detail: Array,
-    ink: Array | None,
+    ground: Array | None,
 ) -> Search:
-    """Search one level. ``ink`` is how far the finest level is from the ground, if there is one."""
+    """Search one level."""
     contrast = np.zeros_like(smooth)
     _contrast(smooth, contrast, _SURROUND)
     inside = frames.inside(smooth.shape[2:])
@@ -97,11 +83,11 @@ def _match_level(
     squares = match_squares(
         frames, contrast, queries, supply, repeats, (gap, gap), settings, settings.delta / 2
     )
-    most = strength[*queries.T]
-    if ink is not None:  # Bare ground is no spot, however narrow it is between two figures.
-        finest = np.add(queries, (0, 0.5, 0.5)) * np.divide(ink.shape, strength.shape)
-        most = np.minimum(most, 2 * ink[*finest.astype(int).T])
-    misses = np.minimum(squares.misses, most * Settings.delta / tolerance)
+    misses = np.minimum(squares.misses, strength[*queries.T] * Settings.delta / tolerance)
+    if ground is not None:  # Ground that shows between two figures is no spot, however narrow.
+        frame, row, column = queries.T
+        away = smooth[frame, :, row, column] - ground[frame]
+        misses *= np.einsum("nc,nc->n", away, contrast[frame, :, row, column]) > 0
     unmatched = np.zeros_like(strength[: frames.searched])
     unmatched[*queries.T] = unmatched_share(
         misses

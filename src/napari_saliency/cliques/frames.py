@@ -48,7 +48,7 @@ class Frames:
     @cached_property
     def searched_side(self) -> float:
         """The side of a square with the area of the first picture's mask."""
-        return self.side if self.masks[0] is None else math.sqrt(self.masks[0].sum())
+        return self.side if self.masks[0] is None else math.sqrt(max(self.masks[0].sum(), 1))
 
     @cached_property
     def halved(self) -> list[Array]:
