@@ -12,10 +12,14 @@ from napari_saliency.cliques.gaps import match_lattice
 from napari_saliency.cliques.graph import Mode, Search
 from napari_saliency.cliques.outlines import match_outlines
 from napari_saliency.cliques.reference import match_in_place, match_periods
+from napari_saliency.cliques.rim import without_rim
 from napari_saliency.cliques.scale import SCENE_RADIUS, find_scale, with_scene_edges
 from napari_saliency.cliques.settings import Settings
 from napari_saliency.core.progress import Progress
 from napari_saliency.core.types import Array
+
+_RESIDUE = 1 / 6
+"""No match is perfect. A share up to this is shown as 0, and from twice this as it is."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +46,9 @@ def match_frames(frames: Frames, settings: Settings, progress: Progress) -> Matc
 
     progress(0, 0, "Finding the scale")
     scale = find_scale(frames, settings.radius)
+    outside = None
+    if settings.mode == "auto" and scale.has_figures:
+        scale, outside = without_rim(scale, zoomed(frames.shape, 1 / 8))
     found: list[Search | None] = []
     pyramid = []
     repeating = (
@@ -64,7 +71,10 @@ def match_frames(frames: Frames, settings: Settings, progress: Progress) -> Matc
             progress(0, 0, "Matching contrasts")
             pyramid.append(level)
     searches = [search for search in found if search]
-    return Matching(searches + pyramid, scale.radius, _combine(frames, searches, pyramid))
+    saliency = _combine(frames, searches, pyramid)
+    if outside is not None:  # What is on a rim or beyond it counts for half.
+        saliency *= 1 - resize_planes(outside, saliency.shape[1:]) / 2
+    return Matching(searches + pyramid, scale.radius, saliency)
 
 
 def _combine(frames: Frames, searches: list[Search], pyramid: list[Search]) -> Array:
@@ -92,6 +102,7 @@ def _combine(frames: Frames, searches: list[Search], pyramid: list[Search]) -> A
                 saliency *= resize_planes(gains, shape).clip(1)
             unmatched = resize_planes(np.where(explained, 0, unmatched), shape)
         np.maximum(saliency, unmatched, out=saliency)
+    saliency *= np.clip(saliency / _RESIDUE - 1, 0, 1)
     return saliency.clip(0, 1) * frames.inside(shape)[: frames.searched]
 
 
