@@ -8,8 +8,7 @@ from PIL import Image
 from scipy import ndimage
 from skimage import data, draw
 
-from napari_saliency import SaliencyError, find_cliques, search_display
-from napari_saliency.cliques.find import find_cliques_in_stack
+from napari_saliency import SaliencyError, find_cliques, find_cliques_in_stack, search_display
 
 ROWS, COLUMNS = np.mgrid[:320, :320]
 
@@ -102,6 +101,20 @@ def test_a_gap_in_a_lattice_pops_out(kind):
     assert_marks(find_cliques(1 - ink + noise(0.01)), [], 0)
     ink[98:128, 192:224] = False
     assert_marks(find_cliques(1 - ink + noise(0.01)), [(112, 208)], 20)
+
+
+def test_a_frame_is_no_target_and_hides_none():
+    display = search_display("q_among_o", set_size=25, size=400)
+    image = np.pad(np.pad(display.image[..., 0], 10, constant_values=255), 3)
+    image = np.pad(image, 17, constant_values=255)
+    assert_marks(find_cliques(image), np.add(centres(display.target), 30), 30)
+
+
+def test_the_rim_of_a_real_plate_does_not_fill_the_list(shared_data):
+    targets = find_cliques(shared_data / "microscopy" / "yeast_plate.jpg").targets
+    two_gaps_and_the_pink_patch = [(298, 760), (525, 1370), (618, 343)]
+    assert np.allclose(sorted(targets[:3].tolist()), two_gaps_and_the_pink_patch, atol=25)
+    assert len(targets) < 12
 
 
 def test_a_lone_tree_in_a_field():

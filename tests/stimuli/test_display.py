@@ -90,3 +90,13 @@ def test_jitter_contrast_and_variety():
 def test_bad_arguments_are_named(name, settings, message):
     with pytest.raises(SaliencyError, match=message):
         search_display(name, **settings)
+
+
+def test_several_targets_and_hand_drawn_items():
+    display = search_display("larger_singleton", shape="square", targets=3, hand_drawn=1)
+    assert [ndimage.label(ink)[1] for ink in (display.target, display.distractors)] == [3, 33]
+    plain = search_display("larger_singleton", shape="square").distractors.sum() / 35
+    areas = np.bincount(ndimage.label(display.distractors)[0].ravel())[1:] / plain
+    assert 0.7**2 < areas.min() < 0.85 < 1.15 < areas.max() < 1.3**2
+    with pytest.raises(SaliencyError, match="targets must be fewer"):
+        search_display("shape", set_size=4, targets=4)

@@ -92,7 +92,7 @@ def _peak(correlations: Array, merits: Array) -> tuple[Array, float]:
 
 def _relit(reference: Array, picture: Array, valid: Array) -> Array:
     """Give a reference the tone curve and the slow changes of light that a picture has."""
-    planes = blur(np.moveaxis([reference, picture], 3, 1), 1)
+    planes = blur(np.moveaxis(np.stack([reference, picture]), 3, 1), 1)
     step = math.ceil(math.sqrt(valid.size) / 128)
     ranges = (dilate(planes) + dilate(-planes))[..., ::step, ::step].max(axis=(0, 1))
     before, after = planes[..., ::step, ::step]

@@ -3,8 +3,7 @@
 import numpy as np
 from skimage.color import rgb2lab
 
-from napari_saliency.cliques.edges import FAINTEST
-from napari_saliency.cliques.frames import Frames, blur, dilate, lengths, mix, spread
+from napari_saliency.cliques.frames import BLACK, Frames, blur, dilate, lengths, mix, spread
 from napari_saliency.cliques.graph import Search
 from napari_saliency.cliques.scale import MOST_REPEATS, SCENE_RADIUS, Scale
 from napari_saliency.cliques.settings import Settings
@@ -75,7 +74,7 @@ def match_hues(frames: Frames, scale: Scale, settings: Settings) -> Search:
             planes -= np.median(planes[:, within][:, ::5], axis=1)[:, None, None]
     amounts = lengths(ink) * inside
     values = ink * (100 / np.maximum(amounts, 1e-6)[:, None])
-    places = np.argwhere(amounts > max(np.quantile(amounts[:, ::2, ::2], 0.99) / 4, FAINTEST))
+    places = np.argwhere(amounts > max(np.quantile(amounts[:, ::2, ::2], 0.99) / 4, BLACK))
     supply = places[places[:, 0] >= frames.has_references]
     supply = supply[
         np.random.default_rng(settings.seed).permutation(len(supply))[
@@ -84,6 +83,10 @@ def match_hues(frames: Frames, scale: Scale, settings: Settings) -> Search:
     ]
     tightest = TIGHTEST * settings.delta
     if len(supply) > 1:
+        # Lighter and darker shades of the usual hue depart in opposite directions, and are one hue.
+        sample = values[supply[:, 0], :, supply[:, 1], supply[:, 2]]
+        usual = np.linalg.eigh(sample.T @ sample)[1][:, -1]
+        values *= np.where(np.einsum("c,fchw->fhw", usual, values) < 0, -1, 1)[:, None]
         # A difference counts for less in a direction in which the ink varies anyway.
         variances, axes = np.linalg.eigh(
             np.cov(values[supply[:, 0], :, supply[:, 1], supply[:, 2]].T)

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from napari_saliency.cliques.edges import FAINTEST
 from napari_saliency.cliques.frames import (
+    BLACK,
     Frames,
     blur,
     dilate,
@@ -51,7 +51,7 @@ def _plain_ground(level: Array) -> Array | None:
     """Return (frames, channels) the colour of the ground, if most of each picture has that."""
     sample = level[..., ::4, ::4]
     ground = np.median(sample, axis=(2, 3), keepdims=True)
-    return ground[..., 0, 0] if np.median(lengths(sample - ground)) < 4 * FAINTEST else None
+    return ground[..., 0, 0] if np.median(lengths(sample - ground)) < BLACK else None
 
 
 def _match_level(

@@ -14,7 +14,7 @@ from napari_saliency.vision.resample import resize
 # a weaker contrast of the same hue, and anti-aliasing does not move an edge.
 OPPONENTS = np.array([[0.3, 0.59, 0.11], [0.7, -0.7, 0], [-0.35, -0.35, 0.7]], np.float32)
 BLACK = 0.05
-"""Under this share of white, values are too dark for their ratios to tell of the light."""
+"""A level or a difference under this share of white is too dark for ratios to tell much."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,8 +26,8 @@ class TargetTable(QTableWidget):
         self.setEditTriggers(self.EditTrigger.NoEditTriggers)
         self.setSelectionBehavior(self.SelectionBehavior.SelectRows)
         self.setToolTip("Click on a target to go to it.")
-        self._side: Any = self.verticalHeader()
-        self._top: Any = self.horizontalHeader()
+        headers: Any = self.verticalHeader(), self.horizontalHeader()
+        self._side, self._top = headers
         self._side.hide()
         self._side.setDefaultSectionSize(_ROW_HEIGHT)
         self._top.setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
