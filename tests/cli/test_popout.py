@@ -74,3 +74,13 @@ def test_no_input_is_replaced_and_a_missing_reference_stops_the_run(tmp_path, fl
     assert popout(tmp_path, "--reference", tmp_path / "none.png", "--out", tmp_path / "out") == 1
     assert "none.png" in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("name", ["a_labels.tif", "a_targets.jpg", "targets.csv", "images.csv"])
+def test_a_users_own_file_of_an_outputs_name_is_kept(tmp_path, flawed, capsys, name):
+    save(tmp_path / "a.png", flawed)
+    theirs = save(tmp_path / "out" / "theirs.tif", flawed).rename(tmp_path / "out" / name)
+    content = theirs.read_bytes()
+    assert popout(tmp_path / "a.png", "--out", tmp_path / "out") == 1
+    assert "not written by popout" in capsys.readouterr().err
+    assert theirs.read_bytes() == content

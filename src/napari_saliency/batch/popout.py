@@ -1,5 +1,6 @@
 """Finding what pops out of each image of a folder."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -21,11 +22,16 @@ from napari_saliency.core.progress import Progress, heartbeat, silent
 from napari_saliency.io.axes import ChannelAxis
 from napari_saliency.io.open import open_image
 from napari_saliency.io.stack import Stack
-from napari_saliency.io.stamp import KEY, text_chunk
+from napari_saliency.io.stamp import KEY, read_stamp
 from napari_saliency.io.write_table import write_csv
+from napari_saliency.vision.composite import Backdrop
 
 _STAMP = {"made_by": "popout"}
 """Marks our pictures, so that they are never taken for inputs."""
+_TABLES = {
+    "targets.csv": ["image", "frame", *TABLE_COLUMNS],
+    "images.csv": ["image", "targets", "top_score", "error"],
+}
 
 
 def find_targets_in_files(
@@ -37,6 +43,7 @@ def find_targets_in_files(
     partners: str | None = None,
     mask: Path | None = None,
     channel_axis: ChannelAxis = "auto",
+    backdrop: Backdrop = None,
     progress: Progress = silent,
 ) -> pd.DataFrame:
     """Write ``targets.csv``, ``images.csv``, and each image's labels and marked picture.
@@ -51,24 +58,20 @@ def find_targets_in_files(
     files = [file for file in find_inputs(images) if file not in others]
     if not files:
         raise SaliencyError("There are no images to search, apart from the reference and the mask.")
+    names, stems = distinct(file.name for file in files), distinct(file.stem for file in files)
+    _refuse_to_replace_others_files(out, stems)
     tables, rows = [], []
     with write_together(out, [*files, *others]) as staging:
-        names = zip(
-            files,
-            distinct(file.name for file in files),
-            distinct(file.stem for file in files),
-            strict=True,
-        )
-        for done, (file, name, stem) in enumerate(names):
+        for done, (file, name, stem) in enumerate(zip(files, names, stems, strict=True)):
             report = heartbeat(progress, done, len(files), "Images")
             report(0, 0, "")
             references = [path for path in good if path.stem == file.stem] or good
             try:
-                stack = open_image(file, channel_axis).with_channels()
+                stack = open_image(file, channel_axis, backdrop=backdrop).with_channels()
                 check_limit("It", int(np.prod(stack.shape)), MAX_PIXELS, "pixels")
                 inside = open_mask(mask, stack.frame_shape)
                 if references:
-                    opened = open_references(references, channel_axis)
+                    opened = open_references(references, channel_axis, backdrop)
                     frames = map(stack.frame, np.ndindex(stack.index_shape))
                     results = [
                         search_frame(one, opened, inside, settings, report) for one in frames
@@ -85,10 +88,10 @@ def find_targets_in_files(
         progress(len(files), len(files), "Images")
         targets = pd.concat(tables) if tables else pd.DataFrame()
         write_csv(
-            targets.reindex(columns=["image", "frame", *TABLE_COLUMNS]).round(3),
+            targets.reindex(columns=_TABLES["targets.csv"]).round(3),
             staging / "targets.csv",
         )
-        summary = pd.DataFrame(rows, columns=["image", "targets", "top_score", "error"])
+        summary = pd.DataFrame(rows, columns=_TABLES["images.csv"])
         write_csv(summary.round(3), staging / "images.csv")
     return summary
 
@@ -109,18 +112,25 @@ def _write_pictures(
     shape = stack.reduced_shape()
     rgb = stack.frame(list(np.ndindex(stack.index_shape))[shown]).working(shape)
     picture = Image.fromarray((255 * rgb).astype(np.uint8))
-    pen, zoom, width = (
-        ImageDraw.Draw(picture),
-        shape[1] / stack.frame_shape[1],
-        max(shape) // 400 + 1,
-    )
+    pen = ImageDraw.Draw(picture)
+    zoom, width = shape[1] / stack.frame_shape[1], max(shape) // 400 + 1
     for target in table[table["frame"] == shown].itertuples():
         corners = np.array([target.x0, target.y0, target.x1, target.y1]) * zoom
         left, top, right, bottom = corners + np.array([-3, -3, 3, 3]) * width
         pen.rectangle((left, top, right, bottom), outline="lime", width=width)
         pen.text((right + width, max(top, 0)), str(target.rank), "lime", font_size=7 * width + 4)
-    path = folder / f"{stem}_targets.jpg"
-    picture.save(path, quality=90)
-    with path.open("ab") as file:
-        file.write(text_chunk(_STAMP))
+    picture.save(folder / f"{stem}_targets.jpg", quality=90, comment=json.dumps({KEY: _STAMP}))
     return table
+
+
+def _refuse_to_replace_others_files(out: Path, stems: list[str]) -> None:
+    """Raise unless each output is new, or has our stamp or our header."""
+    for stem in stems:
+        for path in (out / f"{stem}_labels.tif", out / f"{stem}_targets.jpg"):
+            if path.exists() and read_stamp(path) != _STAMP:
+                raise SaliencyError(f"{path} was not written by popout, so it is not replaced.")
+    for name, columns in _TABLES.items():
+        if (path := out / name).exists():
+            with path.open(encoding="utf-8-sig", errors="replace") as file:
+                if file.readline().strip() != ",".join(columns):
+                    raise SaliencyError(f"{path} was not written by popout, so it is not replaced.")

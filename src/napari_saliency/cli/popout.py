@@ -47,6 +47,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--radius", type=float, metavar="PIXELS", help="the size of one item (default: measured)"
     )
     shared.add_channel_axis(parser)
+    shared.add_backdrop(parser)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -63,6 +64,7 @@ def run(options: argparse.Namespace) -> int:
             partners=options.partners,
             mask=options.mask,
             channel_axis=options.channel_axis,
+            backdrop=options.backdrop,
             progress=progress,
         )
     failed = summary[summary["error"] != ""]

@@ -67,47 +67,47 @@ def match_hues(frames: Frames, scale: Scale, settings: Settings) -> Search:
     departs from the ground's colour is the same however little of it there is.
     """
     zoom, gap = _lattice(frames, scale)
+    values, amounts = _hues(frames, zoom)
+    is_ink = amounts > max(np.quantile(amounts[:, ::2, ::2], 0.99) / 4, BLACK)
+    supply = np.argwhere(is_ink)
+    supply = supply[supply[:, 0] >= frames.has_references]
+    order = np.random.default_rng(settings.seed).permutation(len(supply))
+    supply = supply[order[: round(MOST_REPEATS / _RARE_HUE)]]
+    # The fringe of a stroke is tinted by compression and by lenses, so only its core is asked.
+    asked = is_ink & (amounts > 0.8 * dilate(amounts, 2))
+    tightest = TIGHTEST * settings.delta
+    if len(supply) > 1:
+        sample = values[supply[:, 0], :, supply[:, 1], supply[:, 2]]
+        # What departs from the ground the other way than most ink, such as a shadow among light
+        # things, is a matter of contrast and not of hue.
+        asked &= np.einsum("c,fchw->fhw", np.median(sample, axis=0), values) >= 0
+        # A difference counts for less in a direction in which the ink varies anyway.
+        variances, axes = np.linalg.eigh(np.cov(sample.T))
+        shrinking = tightest / np.sqrt(np.maximum(variances, tightest**2))
+        values = mix((axes * shrinking @ axes.T).astype(np.float32), values)
+
+    places = np.argwhere(asked[: frames.searched])
+    firsts, bins = _distinct(values, places, gap / 2, tightest)
+    repeats = 1 if frames.has_references else max(round(len(supply) * _RARE_HUE), 1)
+    squares = match_squares(
+        frames, values, places[firsts], supply, repeats, (gap, 0), settings, tightest / 2
+    )
+    misses, usual = np.where(np.isfinite(squares.misses), squares.misses, 0)[bins], 0.0
+    if len(places):  # The hue of ink that is fainter than most is less certain.
+        misses *= np.minimum(amounts[*places.T] / np.median(amounts[*places.T]), 1) ** 2
+        usual = float(np.quantile(misses, 0.75))
+    return _search(frames, squares, places, misses, usual, settings)
+
+
+def _hues(frames: Frames, zoom: float) -> tuple[Array, Array]:
+    """Return which way each node departs from the ground's colour, at length 100, and how far."""
     ink = blur(frames.opponents(zoom), 1)
     inside = frames.inside(ink.shape[2:])
     for planes, within in zip(ink, inside, strict=True):
         if within.any():
             planes -= np.median(planes[:, within][:, ::5], axis=1)[:, None, None]
     amounts = lengths(ink) * inside
-    values = ink * (100 / np.maximum(amounts, 1e-6)[:, None])
-    places = np.argwhere(amounts > max(np.quantile(amounts[:, ::2, ::2], 0.99) / 4, BLACK))
-    supply = places[places[:, 0] >= frames.has_references]
-    supply = supply[
-        np.random.default_rng(settings.seed).permutation(len(supply))[
-            : round(MOST_REPEATS / _RARE_HUE)
-        ]
-    ]
-    tightest = TIGHTEST * settings.delta
-    if len(supply) > 1:
-        # Lighter and darker shades of the usual hue depart in opposite directions, and are one hue.
-        sample = values[supply[:, 0], :, supply[:, 1], supply[:, 2]]
-        usual = np.linalg.eigh(sample.T @ sample)[1][:, -1]
-        values *= np.where(np.einsum("c,fchw->fhw", usual, values) < 0, -1, 1)[:, None]
-        # A difference counts for less in a direction in which the ink varies anyway.
-        variances, axes = np.linalg.eigh(
-            np.cov(values[supply[:, 0], :, supply[:, 1], supply[:, 2]].T)
-        )
-        shrinking = tightest / np.sqrt(np.maximum(variances, tightest**2))
-        values = mix((axes * shrinking @ axes.T).astype(np.float32), values)
-    # The fringe of a stroke is tinted by compression and by lenses, so only its core is asked.
-    places = places[
-        (amounts > 0.8 * dilate(amounts, 2))[*places.T] & (places[:, 0] < frames.searched)
-    ]
-    firsts, bins = _distinct(values, places, gap / 2, tightest)
-    repeats = 1 if frames.has_references else max(round(len(supply) * _RARE_HUE), 1)
-    squares = match_squares(
-        frames, values, places[firsts], supply, repeats, (gap, 0), settings, tightest / 2
-    )
-    misses = np.where(np.isfinite(squares.misses), squares.misses, 0)[bins]
-    if len(places):  # The hue of ink that is fainter than most is less certain.
-        misses *= np.minimum(amounts[*places.T] / np.median(amounts[*places.T]), 1) ** 2
-    return _search(
-        frames, squares, places, misses, np.quantile(misses, 0.75) if len(places) else 0, settings
-    )
+    return ink * (100 / np.maximum(amounts, 1e-6)[:, None]), amounts
 
 
 def _lattice(frames: Frames, scale: Scale) -> tuple[float, float]:

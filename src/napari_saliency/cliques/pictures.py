@@ -18,6 +18,7 @@ from napari_saliency.io.axes import ChannelAxis
 from napari_saliency.io.kinds import list_images
 from napari_saliency.io.open import open_image, open_picture
 from napari_saliency.io.stack import Stack
+from napari_saliency.vision.composite import Backdrop
 from napari_saliency.vision.geometry import VIEW_DEGREES, Span
 from napari_saliency.vision.levels import adapt, adaptation_levels
 from napari_saliency.vision.missing import missing_pixels
@@ -36,14 +37,16 @@ def working_shape(shape: Shape, span: Span) -> Shape:
     return zoomed(span, min(math.sqrt(math.prod(shape)), side) / degrees)
 
 
-def open_references(reference: Any, channel_axis: ChannelAxis) -> list[Stack]:
+def open_references(
+    reference: Any, channel_axis: ChannelAxis, backdrop: Backdrop = None
+) -> list[Stack]:
     """Open a picture, a stack, a folder or a list of those, and return each frame."""
     path = Path(reference) if isinstance(reference, str | os.PathLike) else None
     if path and path.is_dir() and path.suffix.lower() != ".zarr":
         reference = list_images(path)
     frames = []
     for each in reference if type(reference) in (list, tuple) else [reference]:
-        stack = open_image(each, channel_axis).with_channels()
+        stack = open_image(each, channel_axis, backdrop=backdrop).with_channels()
         frames += [stack.frame(index) for index in np.ndindex(stack.index_shape)]
     if not frames:
         raise SaliencyError("The reference holds no picture.")

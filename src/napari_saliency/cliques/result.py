@@ -144,7 +144,18 @@ class CliqueResult:
         return self.labels_at(self.shape)
 
     def labels_at(self, shape: Shape) -> Array:
-        """Return :attr:`labels` on a grid of another ``shape`` over the same extent."""
+        """Return :attr:`labels` on another grid over the same extent.
+
+        Parameters
+        ----------
+        shape
+            The grid's rows and columns.
+
+        Returns
+        -------
+        numpy.ndarray
+            Each target's rank, from 1, on its pixels, and else 0.
+        """
         rows, columns = (
             ((np.arange(size) + 0.5) * (own / size)).astype(int)
             for size, own in zip(shape, self.coarse.shape, strict=True)
@@ -158,6 +169,11 @@ class CliqueResult:
         ----------
         sensitivity
             From 0 to 1. A higher value keeps the targets of a lower one, and adds to them.
+
+        Returns
+        -------
+        CliqueResult
+            The same map and cliques.
         """
         RANGES["sensitivity"].check("sensitivity", sensitivity)
         return replace(self, sensitivity=sensitivity)

@@ -38,7 +38,9 @@ def without_rim(scale: Scale, shape: Shape) -> tuple[Scale, Array | None]:
     if edges.diameters[is_rim].sum() < np.ptp(edges.centres[alike], axis=0).max():
         return scale, None
     cells = rescale_points(np.indices(shape).reshape(2, -1).T, np.divide(edges.shape, shape))
-    # An odd figure at the corner of an array is still this near to the hull of the others.
-    outside = (beyond(cells) > 1.5 * diameter).reshape(shape)
-    kept = ~is_rim & (beyond(edges.centres) < 2 * diameter)
+    # Whatever lies short of the rim is kept, such as an odd figure at the corner of an array.
+    nearest = np.quantile(beyond(edges.points[is_rim[edges.figures]]), 0.1)
+    margin = max(nearest - diameter / 2, diameter / 2)
+    outside = (beyond(cells) > margin).reshape(shape)
+    kept = ~is_rim & (beyond(edges.centres) < margin)
     return replace(scale, edges=edges.select(np.flatnonzero(kept[edges.figures]))), outside

@@ -1,7 +1,7 @@
 """The record of what made a map, by which our maps are told from all other files.
 
-It is a PNG's last text chunk, a TIFF's description or a zarr attribute. A ``.npy`` file has no
-place for it, so there it is a hidden file beside the map.
+It is a PNG's last text chunk, a TIFF's description, a JPEG's comment or a zarr attribute. A
+``.npy`` file has no place for it, so there it is a hidden file beside the map.
 """
 
 import hashlib
@@ -38,6 +38,11 @@ def read_stamp(path: Path) -> Stamp | None:
 
             with TiffFile(path) as tiff:
                 return dict(json.loads(tiff.pages.first.description)[KEY])
+        if path.suffix.lower() == ".jpg":
+            from PIL import Image
+
+            with Image.open(path) as picture:
+                return dict(json.loads(picture.info["comment"])[KEY])
     except Exception:  # Whatever cannot be read is not ours; its reader will say why.
         return None
     return None

@@ -192,6 +192,7 @@ def test_a_good_copy_sensitivity_and_the_table(user, monkeypatch, tmp_path):
     user.viewer.layers.selection.active = good
     assert widget.image.layer.value is tested
     user.run(widget)
+    user.qtbot.wait(20)  # The button has only just appeared.
     user.click(widget.labels_button)
     rings, labels = (user.viewer.layers[f"tested: {n}"] for n in ("targets", "target labels"))
     expected = ns.find_cliques(tested.data, reference=good.data)
