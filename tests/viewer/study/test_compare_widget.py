@@ -44,7 +44,7 @@ def settle(user, widget):
 
 def test_show_fixations_with_their_legend_and_times(user, viewer, widget):
     user.run(widget, widget.show_button)
-    assert np.ptp(user.seen_at(133, 53)) > 50
+    assert np.ptp(user.seen_at(133, 53)) > 20  # The picture is grey.
     assert np.ptp(user.seen_at(20, 150)) == 0
     assert widget.status.text() == "6 fixations of 2 observers. Dropped 6 rows of other images."
     assert widget.navigator.legend.text().count("●") == 2

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from magicgui.widgets import CheckBox, Container
-from napari.layers import Labels, Layer, Shapes
+from napari.layers import Image, Labels, Layer, Shapes
 from qtpy.QtCore import QObject, Signal
 
 from napari_saliency.core.errors import SaliencyError
@@ -93,6 +93,14 @@ class AreasControl(QObject):
         self.layer.reset_choices()
         self.layer.value, self.everywhere.value = self._layers.get(key), key == EVERY_IMAGE
         self._is_moving = False
+
+    def lift(self) -> None:
+        """Put the regions over the maps, which would dim their outlines and names."""
+        layers = self._viewer.layers
+        if self.layer.value in layers:
+            top = max(place for place, layer in enumerate(layers) if isinstance(layer, Image))
+            if (place := layers.index(self.layer.value)) < top:
+                layers.move(place, top + 1)
 
     def _choose(self) -> None:
         layer: Any = self.layer.value

@@ -202,6 +202,7 @@ class CompareWidget(TaskWidget):
             titles |= {layer.name: layer for layer in heatmaps if layer is not gaze.source.layer}
             _lift(self.viewer, heatmaps, gaze.source.layer)
         yield
+        self.form.areas.lift()
         was_comparing = len(self.shown.choices) > 1
         self.shown.offer(titles | {"Human map": layers[0]})
         if titles and not was_comparing:
