@@ -67,6 +67,7 @@ def parse_cells(
         )
 
     if len(text) < _BLOCK_BYTES:
+        progress(len(text), len(text), "Reading the table")
         return parse(slice(start, len(text))).set_axis(wanted, axis=1)[1:].reset_index(drop=True)
     threads = min(cpu_count(), _MOST_THREADS)
     rounds = math.ceil(len(text) / threads / _BLOCK_BYTES)
