@@ -104,7 +104,10 @@ def is_wholly_in_view(part):
 def faults(widget):
     """Yield a description of each part that is cut off or scrolls sideways."""
     for part in filter(QtWidgets.QWidget.isVisible, widget.findChildren(QtWidgets.QWidget)):
-        if isinstance(part, QtWidgets.QLabel) and part.text():
+        is_field = isinstance(part, QtWidgets.QComboBox | QtWidgets.QAbstractSpinBox)
+        if is_field and not part.parentWidget().rect().contains(part.geometry()):
+            yield f"{type(part).__name__} overhangs its row"
+        elif isinstance(part, QtWidgets.QLabel) and part.text():
             if part.wordWrap():
                 longest = max(map(part.fontMetrics().horizontalAdvance, _words(part)))
                 if longest > part.width() or part.heightForWidth(part.width()) > part.height():

@@ -27,9 +27,6 @@ from napari_saliency.vision.windows import Window, enlarge
 _BAND_PIXELS = 2**18
 """Read at once, as a read has a cost of its own that is many times a small object's."""
 
-_SLIVER = 0.2
-"""An outline under this share of a typical area that leans on another object is its rim."""
-
 
 @dataclass(frozen=True, eq=False)
 class Objects:
@@ -177,7 +174,9 @@ def objects_of_frame(
     read_pixels = _banded(lambda window: frame.channels(shape, window), shape)
     rows: list[tuple[float, ...]] = []
     for number, box in tracked(boxes, progress, "Outlining objects"):
-        near, window = _surroundings(box, reach, scores.shape, shape)
+        window = _surroundings(box, reach, scores.shape, shape)[1]
+        # A core outside the window may still be the nearest to a place in it.
+        near = _surroundings(box, 2 * reach, scores.shape, shape)[0]
         nearest = ndimage.distance_transform_edt(cores[near] == 0, None, False, True)
         allowed = _at_centres(cores[near][tuple(nearest)] == number, near, window, zoom)
         own = read_scores(window)
@@ -191,9 +190,6 @@ def objects_of_frame(
             radius = model.features.radius * math.sqrt(zoom.prod())
             whole = outline(adapt(pixels, model.intensity_range), mask, radius, allowed)
             pieces = [one & allowed for one in declump(whole, radius) if (one & mask).any()]
-            is_small = np.count_nonzero(whole) < _SLIVER * math.pi * radius**2
-            if is_small and (ndimage.binary_dilation(whole) & ~allowed).any():
-                continue
         for piece in pieces:
             centroid = np.argwhere(piece).mean(axis=0) + [part.start for part in window]
             y, x = (centroid + 0.5) * to_frame - 0.5

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import tifffile
-from skimage import draw, measure
+from skimage import data, draw, measure
 
 import napari_saliency as ns
 from napari_saliency.cli.main import main
@@ -42,6 +42,13 @@ def test_cells_that_touch_or_are_cut_by_the_border_are_counted(model):
     table = ns.find_objects(image, model).table
     assert len(table) == 5
     assert table["area"].max() < 1.1 * np.pi * 8**2
+
+
+def test_no_object_reaches_into_its_neighbour():
+    coins = data.coins()
+    found = ns.find_objects(coins, teach(coins, [(54, 44), (125, 205), (260, 175)]))
+    assert found.count == 24
+    assert list(found.table["area"]) == list(np.bincount(found.labels.ravel())[1:])
 
 
 def test_each_frame_is_counted_and_missing_pixels_are_left_out(well, model):

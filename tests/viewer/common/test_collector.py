@@ -13,10 +13,10 @@ def test_a_layer_that_was_set_aside_is_still_freed_when_it_is_removed(model_view
     layers.events.removing.connect(collector.thaw_before_removal)
     earlier = weakref.ref(model_viewer.add_image(np.eye(8)))
     collector.freeze(layers)
-    later = weakref.ref(model_viewer.add_image(np.eye(8)))
-    for layer, stays_frozen in (later, True), (earlier, False):
-        layers.remove(layer())
-        gc.collect()
-        assert (layer(), gc.get_freeze_count() > 0) == (None, stays_frozen)
+    layers.remove(model_viewer.add_image(np.eye(8)))
+    assert gc.get_freeze_count()
+    layers.remove(earlier())
+    gc.collect()
+    assert (earlier(), gc.get_freeze_count()) == (None, 0)
     if was_frozen:
         gc.freeze()

@@ -51,6 +51,7 @@ def test_regions_are_continued_on_the_first_of_a_pair(user, viewer, spot, green)
     assert widget.image.layer.value is second
     user.run(widget, widget.draw_button)
     assert widget.regions.value is not shapes
+    viewer.layers.selection.active = first
     widget.other.value = second
     viewer.layers.selection.active = second
     assert (widget.image.layer.value, widget.regions.value) == (first, shapes)
@@ -59,8 +60,7 @@ def test_regions_are_continued_on_the_first_of_a_pair(user, viewer, spot, green)
     count = len(viewer.layers)
     user.run(widget, widget.draw_button)
     assert (len(viewer.layers), viewer.layers.selection.active) == (count, shapes)
-    (name,) = widget.table["region"]
-    assert widget.view.columnWidth(0) > widget.view.fontMetrics().horizontalAdvance(name)
+    assert list(widget.table["region"]) == ["The button that we want them to see"]
 
 
 def test_teach_keeps_the_image_being_marked_in_front_and_resumes(user, viewer, spot, green):

@@ -25,6 +25,8 @@ C = TypeVar("C", bound=Widget | QWidget)
 
 _POLL_MILLISECONDS = 15
 _BAR_STEPS = 1000
+_LABEL_DROP = 3
+"""Pixels, which put a label level with the text in the first line of its field."""
 
 
 class TaskWidget(Panel):
@@ -69,39 +71,30 @@ class TaskWidget(Panel):
         """Do what the main button says."""
         raise NotImplementedError
 
-    def add(self, control: C, below: bool = False) -> C:
+    def add(self, control: C, below: bool = False, after: Widget | None = None) -> C:
         """Add a row to the form, above the main button or ``below`` it, and return the control.
 
         A magicgui control gets its label beside it; buttons, check boxes and Qt widgets
-        span the row.
+        span the row. It comes last, or ``after`` another control.
         """
-        form = (self._results if below else self._settings).form
-        if not isinstance(control, Widget):
-            form.addRow(control)
-        elif hasattr(control, "text") or not control.label:
-            form.addRow(control.native)
-        else:
+        field, label = control.native if isinstance(control, Widget) else control, None
+        if isinstance(control, Widget) and control.label and not hasattr(control, "text"):
             label = QLabel(control.label)
+            label.setContentsMargins(0, _LABEL_DROP, 0, 0)
             label.setToolTip(control.tooltip or "")
-            control.native.setToolTip(label.toolTip())  # A slider's own misses its readout.
-            form.addRow(label, control.native)
+            field.setToolTip(label.toolTip())  # A slider's own misses its readout.
+        section = self._results if below else self._settings
+        section.add(field, label, None if after is None else after.native)
         for menu in self.findChildren(QComboBox):
             if menu.findChild(MenuFitter) is None:
                 MenuFitter(menu)
         return control
 
-    def add_after(self, control: Widget, previous: Widget) -> None:
-        """Add a labelled row to the settings, under that of ``previous``."""
-        form: Any = self._settings.form
-        row = form.takeRow(self.add(control).native)
-        place = form.getWidgetPosition(previous.native)[0] + 1
-        form.insertRow(place, row.labelItem.widget(), control.native)
-
     def set_visible(self, control: Widget, visible: bool) -> None:
         """Show or hide a control with its label."""
         control.native.setVisible(visible)
-        for form in (self._settings.form, self._results.form):
-            if label := form.labelForField(control.native):
+        for section in (self._settings, self._results):
+            if label := section.label_of(control.native):
                 label.setVisible(visible)
 
     def button(self, text: str, tooltip: str, action: Callable[[], object]) -> PushButton:
@@ -185,14 +178,15 @@ class TaskWidget(Panel):
         COLLECTOR.thaw()
 
     def _lay_out(self, summary: str) -> None:
-        buttons = QHBoxLayout()
-        buttons.addWidget(self.run_button.native, 2)
-        buttons.addWidget(self.cancel_button.native, 1)
+        buttons = button_row(self.run_button, self.cancel_button)
+        shares: Any = buttons.layout()
+        shares.setStretch(0, 2)
+        shares.setStretch(1, 1)
         self.run_button.native.setStyleSheet("font-weight: bold")
-        self._settings.form.addRow(note(summary))
-        self._buttons.form.addRow(buttons)
-        self._buttons.form.addRow(self.progress_bar)
-        self._message.form.addRow(self.status)
+        self._settings.add(note(summary))
+        self._buttons.add(buttons)
+        self._buttons.add(self.progress_bar)
+        self._message.add(self.status)
 
     def _poll(self) -> None:
         job, show = self._job, self._show

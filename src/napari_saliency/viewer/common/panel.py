@@ -6,8 +6,8 @@ from typing import Any
 from qtpy.QtCore import QEvent, QObject, QSize, Qt, QTimer
 from qtpy.QtWidgets import (
     QDockWidget,
-    QFormLayout,
     QFrame,
+    QGridLayout,
     QLabel,
     QMainWindow,
     QScrollArea,
@@ -54,14 +54,34 @@ class Section(QScrollArea):
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
         self.page = QWidget()
-        self.form = QFormLayout(self.page)
-        self.form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
-        self.form.setContentsMargins(_MARGIN, _MARGIN // 2, _MARGIN, _MARGIN // 2)
+        self._rows: list[tuple[QWidget, QLabel | None]] = []
+        # A QFormLayout would misjudge the height of wrapped text, and squeeze other rows.
+        self._grid = QGridLayout(self.page)
+        self._grid.setColumnStretch(1, 1)
+        self._grid.setContentsMargins(_MARGIN, _MARGIN // 2, _MARGIN, _MARGIN // 2)
         self.setWidget(self.page)
         self.setWidgetResizable(True)
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.page.installEventFilter(parent)
+
+    def add(
+        self, field: QWidget, label: QLabel | None = None, after: QWidget | None = None
+    ) -> None:
+        """Add a row at the end, or ``after`` another's field. With no label, it spans the row."""
+        fields = [own for own, _ in self._rows]
+        place = len(fields) if after is None else fields.index(after) + 1
+        self._rows.insert(place, (field, label))
+        for row, (own, own_label) in enumerate(self._rows[place:], place):
+            if own_label is None:
+                self._grid.addWidget(own, row, 0, 1, 2)
+            else:
+                self._grid.addWidget(own_label, row, 0, Qt.AlignmentFlag.AlignTop)
+                self._grid.addWidget(own, row, 1)
+
+    def label_of(self, field: QWidget) -> QLabel | None:
+        """Return the label beside a field, if it is in this section and has one."""
+        return next((label for own, label in self._rows if own is field), None)
 
     def place(self, top: int, width: int, height: int) -> None:
         """Take this part of the panel, with a scroll bar only if the rows need one."""
@@ -80,14 +100,14 @@ class Section(QScrollArea):
 
     def needed_width(self) -> int:
         """Return the width that cuts off no row, with room for a scroll bar."""
-        return self.form.totalMinimumSize().width() + self._bar_width() + 2 * self.frameWidth()
+        return self._grid.totalMinimumSize().width() + self._bar_width() + 2 * self.frameWidth()
 
     def needed_height(self, width: int) -> int:
         """Return the height that needs no scrolling."""
         frame = 2 * self.frameWidth()  # napari's style sheet gives it one.
-        if self.form.hasHeightForWidth():
-            return frame + self.form.totalHeightForWidth(width - frame)
-        return frame + self.form.totalSizeHint().height()
+        if self._grid.hasHeightForWidth():
+            return frame + self._grid.totalHeightForWidth(width - frame)
+        return frame + self._grid.totalSizeHint().height()
 
 
 class Panel(QWidget):

@@ -180,7 +180,7 @@ class SourceChooser:
             label=_PRIMARIES[number] if is_primary else f"Channel {number + 1}",
             tooltip="The grey layer that is this channel.",
         )
-        self._widget.add_after(row, [self.colour, *self.channels][-1])
+        self._widget.add(row, after=[self.colour, *self.channels][-1])
         row.changed.connect(self._report_channels)
         self.channels.append(row)
 
