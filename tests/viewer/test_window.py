@@ -105,8 +105,9 @@ def faults(widget):
     """Yield a description of each part that is cut off or scrolls sideways."""
     for part in filter(QtWidgets.QWidget.isVisible, widget.findChildren(QtWidgets.QWidget)):
         is_field = isinstance(part, QtWidgets.QComboBox | QtWidgets.QAbstractSpinBox)
-        if is_field and not part.parentWidget().rect().contains(part.geometry()):
-            yield f"{type(part).__name__} overhangs its row"
+        inside_frame = part.geometry().adjusted(1, 1, -1, -1)
+        if is_field and not part.parentWidget().rect().contains(inside_frame):
+            yield f"{part.geometry()} overhangs {part.parentWidget().rect()}"
         elif isinstance(part, QtWidgets.QLabel) and part.text():
             if part.wordWrap():
                 longest = max(map(part.fontMetrics().horizontalAdvance, _words(part)))

@@ -49,7 +49,10 @@ def test_train_inspect_save_load_and_apply(user, study, spot, monkeypatch):
     assert user.seen_at(60, 220)[0] > 170
 
     (study / "gaze.csv").write_text("image,x,y\nelsewhere,1,1\n")
-    assert "elsewhere" in user.fail(widget)
+    user.run(widget)
+    assert "elsewhere" in widget.status.text()
+    assert widget.fixations.dialog.isVisible()
+    widget.fixations.dialog.reject()
 
 
 def test_each_weight_is_drawn_in_its_own_cell():
