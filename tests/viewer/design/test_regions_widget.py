@@ -244,6 +244,15 @@ def test_a_version_in_which_things_moved_gets_regions_of_its_own(
     assert widget.table["attention_share_b"].tolist() == pytest.approx([0.79, 0.2], abs=0.03)
 
 
+def test_a_long_name_wraps(user, viewer, widget, photo):
+    viewer.add_image(photo)
+    names = ["The button that we want all of them to see before they leave the page", "logo"]
+    widget.regions.value = viewer.add_shapes([BOX, BOX + 99], features={"name": names})
+    user.run(widget)
+    user.qtbot.wait(20)
+    assert widget.view.rowHeight(0) >= widget.view.sizeHintForRow(0) > widget.view.rowHeight(1)
+
+
 def test_no_cell_is_cut_off_after_a_narrow_dock(user, viewer, widget, suggested):
     viewer.window._qt_window.resizeDocks([widget.parentWidget()], [100], Qt.Orientation.Horizontal)
     for other in ("nothing", viewer.add_image(spots(200, 50), name="left")):

@@ -30,6 +30,7 @@ _NUMBER_POINTS = 10
 _POINTS_PER_PIXEL = 0.6
 """napari sizes text in points. At this ratio it is as wide as ``place_captions`` expects."""
 _DARK, _WHITE = (0.1, 0.1, 0.14, 1.0), (1.0, 1.0, 1.0, 1.0)
+_DARK_BLUE, _PALE_BLUE = (0.0, 0.25, 0.55, 1.0), (0.7, 0.93, 1.0, 1.0)
 
 
 def ring_options(
@@ -55,12 +56,22 @@ def ring_options(
     return {"size": 2 * first.ring_radius * zoom, "border_color": colours, "text": text}
 
 
-def caption_options(font_size: float) -> dict[str, Any]:
+def caption_options(
+    marked: Sequence[tuple[DesignAnalysis, Marks]], font_size: float
+) -> dict[str, Any]:
     """Return the options of a Points layer of captions, whose size is in the world's units.
 
     They grow and shrink with the picture, and so keep clear of their neighbours. The layer's
     coordinates must be small, such as multiples of the font size: vispy finds the size of such
     text by a step of 0.001 in single precision.
     """
-    text = {"string": "{caption}", "color": REGION_COLOUR, "anchor": "upper_left"}
+    inks = []
+    for analysis, marks in marked:
+        for caption, corner in zip(marks.captions, marks.corners, strict=True):
+            # Its middle; a caption above the picture lies on napari's dark canvas.
+            middle = corner + marks.font_size * np.array([-0.7, 0.3 * len(caption)])
+            on_light = middle[0] > 0 and is_light(analysis.preview, middle, marks.font_size)
+            inks.append(_DARK_BLUE if on_light else _PALE_BLUE)
+    colours = np.array(inks) if inks else REGION_COLOUR
+    text = {"string": "{caption}", "color": colours, "anchor": "upper_left"}
     return {"text": text | {"size": font_size * _POINTS_PER_PIXEL, "scaling": True}}

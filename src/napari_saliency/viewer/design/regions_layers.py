@@ -187,7 +187,7 @@ def show_captions(source: Source, analysis: DesignAnalysis, marks: Marks) -> lis
         name=f"{source.name}: region names",
         features=pd.DataFrame({"caption": marks.captions}),
         style=CAPTION_STYLE,
-        **caption_options(letter * abs(source.layer.scale[-1])),
+        **caption_options([(analysis, marks)], letter * abs(source.layer.scale[-1])),
     )
     return [captions]
 

@@ -20,6 +20,8 @@ from napari_saliency.regions.verdicts import TOO_CLOSE
 
 _ROW_PADDING = 6
 _ROWS_SHOWN = 5
+_ROWS_FITTED = 60
+"""Measuring a row takes time, and the rows of a longer table are labels with short names."""
 _NARROWEST_COLUMN, _NARROWEST_NAME, _SCROLL_BAR = 30, 75, 20
 """Widths in pixels."""
 _ROOT = QModelIndex()
@@ -124,6 +126,7 @@ class MeasureTable(QTableView):
         header.setSortIndicatorShown(False)
         header.setResizeContentsPrecision(_ROWS_SHOWN)
         header.setMinimumSectionSize(_NARROWEST_COLUMN)
+        header.sectionResized.connect(self._fit_to_names)
         self.show_frame(None)
 
     def sizeHint(self) -> QSize:
@@ -139,8 +142,19 @@ class MeasureTable(QTableView):
             header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         lines = 2 if any(column.interval for column in columns) else 1
         self._rows.setDefaultSectionSize(lines * self.fontMetrics().lineSpacing() + _ROW_PADDING)
-        height = min(rows, _ROWS_SHOWN) * self._rows.defaultSectionSize()
-        self.setFixedHeight(header.sizeHint().height() + height + 2 * self.frameWidth() + 2)
         others = sum(header.sectionSize(section) for section in range(1, len(columns)))
         self.setMinimumWidth(_NARROWEST_NAME + others + _SCROLL_BAR)
+        self._fit_rows()
         self.setVisible(rows > 0)
+
+    def _fit_rows(self) -> None:
+        """Make rows tall enough for names that wrap, and the view as tall as its first rows."""
+        rows, usual = self.measures.rowCount(), self._rows.defaultSectionSize()
+        for row in range(min(rows, _ROWS_FITTED)):
+            self.setRowHeight(row, max(usual, self.sizeHintForRow(row)))
+        height = sum(map(self.rowHeight, range(min(rows, _ROWS_SHOWN))))
+        self.setFixedHeight(self._header.sizeHint().height() + height + 2 * self.frameWidth() + 2)
+
+    def _fit_to_names(self, column: int) -> None:
+        if column == 0:
+            self._fit_rows()

@@ -208,7 +208,7 @@ class SideBySide:
             features=pd.concat([one.hotspots for one in self.analyses], ignore_index=True),
             style=HOTSPOT_STYLE,
             **ring_options(
-                list(zip(self.analyses, self.marks, strict=True)),
+                self._marked,
                 self._zoom,
                 np.array([-1.0, 0.0]),
             ),
@@ -249,7 +249,7 @@ class SideBySide:
             unit=letter,
             features=pd.DataFrame({"caption": [t for marks in self.marks for t in marks.captions]}),
             style=CAPTION_STYLE,
-            **caption_options(letter * self._world_step),
+            **caption_options(self._marked, letter * self._world_step),
         )
         yield
         return [outlines, names]
@@ -262,6 +262,10 @@ class SideBySide:
         viewer.scene.camera.center = tuple(shown.mean(axis=0))
         zoom = np.divide(viewer.canvas.size, np.ptp(shown, axis=0)).min()
         viewer.scene.camera.zoom = (1 - _VIEW_MARGIN) * zoom
+
+    @property
+    def _marked(self) -> list[tuple[DesignAnalysis, Marks]]:
+        return list(zip(self.analyses, self.marks, strict=True))
 
     @property
     def _zoom(self) -> float:
