@@ -11,6 +11,7 @@ import pandas as pd
 from napari_saliency.batch.plan import find_inputs
 from napari_saliency.core.errors import Cancelled, SaliencyError
 from napari_saliency.core.files import PathLike, refuse_to_replace
+from napari_saliency.core.names import as_people_sort
 from napari_saliency.core.progress import Progress, heartbeat, silent
 from napari_saliency.io.axes import ChannelAxis
 from napari_saliency.io.open import open_image, open_picture
@@ -86,6 +87,7 @@ def find_objects_in_files(
             f"The model was taught on {taught.channels} channels, and {len(channels)} are named."
         )
     groups = _group_channels(files, channels) if channels else [[file] for file in files]
+    groups.sort(key=lambda group: (group[0].parent, as_people_sort(group[0])))
     are_distinct = len({group[0].name for group in groups}) == len(groups)
     tables, counts, failed = [], {}, {}
     for done, group in enumerate(groups):
@@ -108,7 +110,9 @@ def find_objects_in_files(
         cause = next(iter(failed.values()), "No image was given.")
         raise SaliencyError(f"No image could be searched. {cause}")
     table = pd.concat(tables, ignore_index=True)
-    table = table.astype({column: "Int64" for column in table if column.startswith("frame")})
+    frames = [column for column in table if column.startswith("frame")]
+    first = ["image", "label", *frames]
+    table = table[[*first, *table.columns.drop(first)]].astype(dict.fromkeys(frames, "Int64"))
     if out is not None:
         write_csv(table, out)
     return FileObjects(table, counts, failed)

@@ -1,7 +1,9 @@
 """Names and counts, for tables and messages."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
+from pathlib import Path
 
 
 def distinct(names: Iterable[str]) -> list[str]:
@@ -33,3 +35,9 @@ def listing(names: Iterable[object], most: int = 5) -> str:
 def counted(number: int, noun: str) -> str:
     """Return ``1 row`` or ``1,200 rows``."""
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def as_people_sort(file: Path) -> list[str | int]:
+    """Return a key that puts home.png before home-2x.png, and A2 before A10."""
+    parts = re.split(r"(\d+)", file.stem.casefold())
+    return [int(part) if number % 2 else part for number, part in enumerate(parts)]

@@ -21,7 +21,7 @@ from napari_saliency.models.taught.model import TaughtModel, channel_count
 from napari_saliency.models.taught.outline import REACH_RADII, declump, find_cores, outline
 from napari_saliency.stacks.apply import frames_with_progress
 from napari_saliency.vision.geometry import ViewingLike
-from napari_saliency.vision.levels import adapt
+from napari_saliency.vision.missing import fill_holes
 from napari_saliency.vision.windows import Window, enlarge
 
 _BAND_PIXELS = 2**18
@@ -172,6 +172,8 @@ def objects_of_frame(
     boxes = sorted(enumerate(ndimage.find_objects(cores), 1), key=lambda one: one[1][0].start)
     read_scores = _banded(lambda window: enlarge(scores, shape, window), shape)
     read_pixels = _banded(lambda window: frame.channels(shape, window), shape)
+    ranges = np.subtract(model.file.white, model.file.black, dtype=np.float32)
+    per_range = np.divide(1, ranges, out=np.zeros_like(ranges), where=ranges > 0)
     rows: list[tuple[float, ...]] = []
     for number, box in tracked(boxes, progress, "Outlining objects"):
         window = _surroundings(box, reach, scores.shape, shape)[1]
@@ -188,7 +190,7 @@ def objects_of_frame(
         pieces = [mask]
         if are_outlined:
             radius = model.features.radius * math.sqrt(zoom.prod())
-            whole = outline(adapt(pixels, model.intensity_range), mask, radius, allowed)
+            whole = outline(fill_holes(pixels * per_range), mask, radius, allowed)
             pieces = [one & allowed for one in declump(whole, radius) if (one & mask).any()]
         for piece in pieces:
             centroid = np.argwhere(piece).mean(axis=0) + [part.start for part in window]

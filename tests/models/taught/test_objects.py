@@ -34,6 +34,20 @@ def test_the_table_measures_whole_cells_at_any_threshold(well, model, threshold)
     np.testing.assert_allclose(table[["label", "area", "intensity"]], pd.DataFrame(measured))
 
 
+def test_cells_far_brighter_than_the_lessons_keep_their_area(well, model):
+    table = ns.find_objects(well([24_000])[0], model).table
+    np.testing.assert_allclose(table["area"], [np.pi * 8**2] * 25, rtol=0.06)
+
+
+def test_wells_are_listed_as_people_sort_them(well, model, tmp_path):
+    image = well(SCREEN)[0]
+    for name, pixels in ("A10", np.stack([image] * 2)), ("A2", image):
+        tifffile.imwrite(tmp_path / f"{name}.tif", pixels)
+    found = ns.find_objects_in_files(tmp_path, model)
+    assert list(found.counts.items()) == [("A2.tif", 5), ("A10.tif", 10)]
+    assert list(found.table)[:4] == ["image", "label", "frame", "x"]
+
+
 def test_cells_that_touch_or_are_cut_by_the_border_are_counted(model):
     image = np.full((120, 160), 100, np.uint16)
     for centre in (40, 40), (40, 56), (54, 48), (2, 120), (90, 110):
