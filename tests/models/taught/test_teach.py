@@ -168,6 +168,9 @@ def test_other_channels_or_units_are_refused_and_other_types_are_not(well):
     for rescaled in image / 65535, (image // 16).astype(np.uint8):
         with pytest.raises(ns.SaliencyError, match="scale of the lessons"):
             model.predict(rescaled)
+    exported = taught((image // 16).astype(np.uint8), centres[:1])
+    with pytest.raises(ns.SaliencyError, match="scale of the lessons"):
+        exported.predict(well([800])[0])
 
 
 def test_lessons_that_teach_nothing_are_refused(well):

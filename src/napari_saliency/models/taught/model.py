@@ -32,9 +32,6 @@ _CHUNK = 8192
 _TILE_PIXELS = 1536
 """The longest side of a working image whose features are held at once."""
 
-_TWELVE_BITS = 2**11
-"""No picture with values above this is on the scale of 8 bits."""
-
 
 class TaughtModel(SvmModel):
     """A model that :class:`Teacher` has fitted. Its maps are scores from 0 to 1.
@@ -205,6 +202,5 @@ def _scales_differ(white: float, dtype: np.dtype, other_white: float, other: np.
     """Say whether pixels of two types are plainly on two scales, and not just dimmer."""
     if dtype == other or min(white, other_white) <= 0:
         return False
-    if np.uint8 in (dtype, other) and max(white, other_white) > _TWELVE_BITS:
-        return True
-    return (full_scale(white, dtype) == 1) != (full_scale(other_white, other) == 1)
+    lower, higher = sorted([full_scale(white, dtype), full_scale(other_white, other)])
+    return lower == 1 < higher or (np.uint8 in (dtype, other) and higher > 255)
