@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 import napari_saliency as ns
+from benchmarks import singletons, stability
 from benchmarks.harness import DEFAULT_DATA, fine_grained, markdown_table, write_section
 from napari_saliency.gaze.stimulus import Stimulus
 from napari_saliency.vision.resample import resize
@@ -16,6 +17,9 @@ from napari_saliency.vision.smoothing import blur
 from training.build_models import PIXELS_PER_DEGREE
 
 METRICS = ["AUC", "sAUC", "NSS", "CC", "SIM", "KL", "IG"]
+TRAINED = ("fast", "web", "deep")
+ARRAYS = 40
+SHIFTS_PER_PAGE = 4
 
 
 def spectral_residual(bgr: np.ndarray) -> np.ndarray:
@@ -70,7 +74,7 @@ def models(data: Path) -> None:
 def webpages(data: Path) -> None:
     """Compare shipped models with ones retrained on web pages, in five folds of pages."""
     pages, rows = ns.load_dataset(data / "webpages"), {}
-    for name in "buzatu", "fast", "deep":
+    for name in "web", "fast", "buzatu":
         unseen = {}
         for training, test in pages.folds(5):
             unseen |= dict.fromkeys(test.names, ns.train(training, features=name, holdout=0))
@@ -78,11 +82,14 @@ def webpages(data: Path) -> None:
         def retrained(page: Stimulus, models: dict = unseen) -> np.ndarray:
             return models[page.name].coarse_map(page.image())
 
-        result = ns.evaluate({"shipped": name, "retrained": retrained}, pages)
-        for label, means in result.means.iterrows():
-            rows[f"{name}, {label}"] = means.map("{:.3f}".format)
+        # The shipped web has seen every page, so its gain is taken over the shipped fast.
+        shipped = "fast" if name == "web" else name
+        result = ns.evaluate({"shipped": shipped, "retrained": retrained}, pages)
+        if name != "web":
+            rows[f"{name}, as shipped"] = result.means.loc["shipped"].map("{:.3f}".format)
+        rows[f"{name}, trained on other pages"] = result.means.loc["retrained"].map("{:.3f}".format)
         gain = result.difference("retrained", "shipped")
-        rows[f"{name}, gain"] = gain.apply(
+        rows[f"{name}, gain over shipped {shipped}"] = gain.apply(
             lambda g: "{:+.3f} [{:+.3f}, {:+.3f}]".format(*g), axis=1
         )
     write_section(
@@ -90,9 +97,35 @@ def webpages(data: Path) -> None:
     )
 
 
+def oddness(data: Path) -> None:
+    """Count the arrays and pictures whose odd item holds the map's maximum."""
+    rows = {}
+    for name in TRAINED:
+        predict, rows[name] = ns.load_model(name).predict, {}
+        for kind in *singletons.KINDS, "conjunction":
+            displays = singletons.arrays(kind, ARRAYS)
+            hits = sum(singletons.found(predict(one.image), one) for one in displays)
+            rows[name][kind.capitalize()] = f"{hits} of {ARRAYS}"
+        boxed = singletons.boxed_pictures(predict, data / "popout")
+        rows[name]["Boxed pictures"] = f"{sum(boxed.values())} of {len(boxed)}"
+        print(name, "missed", [file for file, hit in boxed.items() if not hit])
+    write_section("accuracy.md", "oddness", table(pd.DataFrame(rows).T))
+
+
+def shifts(data: Path) -> None:
+    """Measure how much regions of web pages gain or lose when the page moves a little."""
+    pages, rows = ns.load_dataset(data / "webpages"), {}
+    for name in TRAINED:
+        images = (page.image() for page in pages)
+        changes = stability.changes(ns.load_model(name).predict, images, SHIFTS_PER_PAGE)
+        rows[name] = [f"{change:.1%}" for change in np.quantile(changes, [0.5, 0.9])]
+    cells = pd.DataFrame(rows, ["Median change", "90th percentile"]).T
+    write_section("accuracy.md", "shifts", table(cells))
+
+
 def main() -> None:
     """Write the tables named on the command line, or all."""
-    jobs = {job.__name__: job for job in (models, webpages)}
+    jobs = {job.__name__: job for job in (models, webpages, oddness, shifts)}
     parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy", description=__doc__)
     parser.add_argument("tables", nargs="*", default=jobs, help=f"any of {', '.join(jobs)}")
     parser.add_argument("--data", type=Path, default=DEFAULT_DATA, help="folder of the data sets")

@@ -22,13 +22,14 @@ from napari_saliency.models.features import dinov2
 from napari_saliency.models.features.backbone import soften
 from napari_saliency.models.features.filters import FAINT_CONTRAST
 from napari_saliency.models.features.kernels import forget_position, read_layers
+from training.export import write_network
 from training.kernel_files import Kernel, write_kernels
 from training.layers import Binomial, RepeatEdges
 from training.views import TEACHERS, Batch, Views, emphasis, pooled, score_error, shift_error
 
 FILTERS_CROP, BACKBONE_CROP = (144, 192), (160, 224)
-FILTERS_LOSSES = {"score": 1.0, "maps": 0.3, "shift of score": 4.0, "shift of maps": 1.5}
-READ_OUT_LOSSES = {"score": 1.0, "shift of score": 20.0, "shift of maps": 2.0}
+FILTERS_LOSSES = {"score": 1.0, "maps": 0.3, "shift of score": 5.0, "shift of maps": 4.0}
+READ_OUT_LOSSES = {"score": 1.0, "shift of score": 5.0, "shift of maps": 1.5}
 """The weight of each loss, chosen on validation images."""
 
 _DEEP_SHARE = 0.65  # Of the small network's wanted score; the rest is its own old one.
@@ -122,8 +123,9 @@ def patch_batches(views: Views, count: int) -> tuple[list[Batch], torch.Tensor, 
     for _ in trange(count, desc="DINOv2", mininterval=30):
         batch = views.draw(BACKBONE_CROP, _BACKBONE_ZOOM)
         frames = np.array([soften(rgb) for rgb in batch.rgb.flatten(0, 1).movedim(1, 3).numpy()])
-        with torch.autocast("cpu", torch.bfloat16):
-            patches = torch.tensor(dinov2.patch_features(network, frames)).unflatten(0, (2, -1))
+        with torch.autocast("cpu", torch.bfloat16):  # A few at a time, they stay in the cache.
+            parts = [dinov2.patch_features(network, part) for part in np.split(frames, 8)]
+        patches = torch.from_numpy(np.concatenate(parts)).unflatten(0, (2, -1))
         if not batches:
             deviation, mean = torch.std_mean(patches, (0, 1, 2, 3))
         levels = (patches - mean) / deviation * _LEVELS_PER_DEVIATION
@@ -218,11 +220,11 @@ def main() -> None:
     torch.manual_seed(0)
     views = Views(parser.parse_args().mit1003, np.random.default_rng(0))
     network = Network(antialiased=True)
-    list(fine_tune(network, filters_losses(network, views), FILTERS_LOSSES, 10_000, 0.004))
-    write_kernels("filters-2", network.kernels(), np.int8)
-    batches, mean, deviation = patch_batches(views, 180)
+    list(fine_tune(network, filters_losses(network, views), FILTERS_LOSSES, 9000, 0.004))
+    write_network("filters-2", network.kernels())
+    batches, mean, deviation = patch_batches(views, 80)
     read_out = ReadOut(mean, deviation)
-    list(fine_tune(read_out, read_out_losses(read_out, batches), READ_OUT_LOSSES, 2000, 0.02))
+    list(fine_tune(read_out, read_out_losses(read_out, batches), READ_OUT_LOSSES, 700, 0.006))
     write_kernels("read-out-2", read_out.kernels(), np.int16)
 
 

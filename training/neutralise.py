@@ -106,11 +106,10 @@ def main() -> None:
         return extractors["filters"].network_maps(rgb, DEFAULT_VIEWING.span(rgb.shape), silent)
 
     def backbone_maps(rgb: np.ndarray) -> list[np.ndarray]:
-        with torch.autocast("cpu", torch.bfloat16):
-            return extractors["backbone"].network_maps([rgb], silent)
+        return extractors["backbone"].network_maps([rgb], silent)
 
     # How to get the maps, from how many photographs, and how many directions each block loses.
-    jobs = {"filters": (filter_maps, 700, (2, 8, 24)), "backbone": (backbone_maps, 150, (96,))}
+    jobs = {"filters": (filter_maps, 500, (1, 4, 12)), "backbone": (backbone_maps, 150, (64,))}
     for kind in options.networks:
         extractor, (maps_of, count, ranks) = extractors[kind], jobs[kind]
         shapes = [fit_view(span, extractor.view_pixels, extractor.multiple) for span in SPANS]

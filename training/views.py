@@ -29,7 +29,7 @@ _STORED_PIXELS = 640  # Photographs are kept at this size, to shift them by part
 _PAGES, _PAGES_IN_BATCH = 160, 4
 _SMALL_SHIFT = 2.0  # About 10 pixels of a page.
 _POOLING = 5.0  # About the blur that a model's calibration gives its score.
-_PAGE_WEIGHT = 4.0  # Steadiness matters most on pages, whose versions people compare.
+_PAGE_WEIGHT = 8.0  # Steadiness matters most on pages, whose versions people compare.
 _BORDER_WEIGHT = 0.2  # At the border a shift brings in new content, so some change is right.
 
 

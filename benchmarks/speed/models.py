@@ -26,7 +26,7 @@ def run(data: Path) -> Iterator[Row]:
 
     for shape in (256, 256), (768, 1024), (3000, 4000):
         yield pyramid(sized(*shape))
-    yield from maps(photographs, MIXED, ("fast", "deep", "buzatu", "itti", "torralba"))
+    yield from maps(photographs, MIXED, ("fast", "web", "deep", "buzatu", "itti", "torralba"))
     yield from maps([sized(240, 320)], "320×240", ("fast",))
     yield from maps([sized(3000, 4000)], "4000×3000", ("fast", "deep", "buzatu"))
     yield teaching(sized(1024, 1024))

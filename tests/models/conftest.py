@@ -3,6 +3,15 @@ import pandas as pd
 import pytest
 from skimage import draw
 
+import napari_saliency as ns
+
+
+@pytest.fixture
+def model(request):
+    """The shipped model that an indirect parameter names."""
+    name = request.param
+    return request.getfixturevalue("deep") if name == "deep" else ns.load_model(name)
+
 
 @pytest.fixture(scope="session")
 def study():

@@ -36,7 +36,8 @@ def test_a_batch_equals_single_frames(deep, photo, monkeypatch):
     alone = [ns.saliency_map(frame, deep) for frame in frames]
     monkeypatch.setattr(dinov2, "has_gpu", lambda: True)
     assert deep.batch_size > 1
-    np.testing.assert_allclose(ns.saliency_map(frames, deep), alone, rtol=1e-3)
+    # In bfloat16, where the CPU has it, rounding depends on the batch.
+    np.testing.assert_allclose(ns.saliency_map(frames, deep), alone, rtol=0.05)
 
 
 def test_the_backbone_loads_from_a_folder(deep, photo, tmp_path, monkeypatch):
@@ -48,6 +49,22 @@ def test_the_backbone_loads_from_a_folder(deep, photo, tmp_path, monkeypatch):
         ns.saliency_map(photo, deep)
     monkeypatch.setenv(dinov2.FOLDER_VARIABLE, str(tmp_path / "dino"))
     np.testing.assert_allclose(ns.saliency_map(photo, deep), expected, rtol=1e-4)
+
+
+def test_another_checkpoint_is_refused(deep, unloaded, photo, tmp_path, monkeypatch):
+    shutil.copytree(dinov2._fetch(NAME, silent), tmp_path / "dino")
+    with (tmp_path / "dino" / "model.safetensors").open("r+b") as file:
+        file.seek(-4, 2)
+        file.write(bytes(4))
+    monkeypatch.setenv(dinov2.FOLDER_VARIABLE, str(tmp_path / "dino"))
+    with pytest.raises(ns.SaliencyError, match=dinov2.REVISION):
+        ns.saliency_map(photo, deep)
+
+
+def test_single_precision_gives_nearly_the_same_map(deep, photo, monkeypatch):
+    quick = ns.saliency_map(photo, deep)
+    monkeypatch.setattr(dinov2, "quickest", lambda network: network)
+    assert np.abs(np.log(ns.saliency_map(photo, deep) / quick)).mean() < 0.02
 
 
 def test_without_the_extra_the_message_says_what_to_install(unloaded, photo, monkeypatch):

@@ -67,10 +67,22 @@ def test_an_unknown_name_lists_the_models():
         ns.load_model("fats")
 
 
-@pytest.mark.parametrize("name", ["v1-buzatu", "v1-fast", "v1-deep"])
+@pytest.mark.parametrize(
+    "name", ["v1-buzatu", "v1-fast", "v1-deep", "v2-fast", "v2-web", "v2-deep"]
+)
 def test_released_files_still_give_their_maps(name, photo, request):
     if "deep" in name:
         request.getfixturevalue("deep")
     expected = json.loads((RELEASED / "maps.json").read_bytes())[name]
     density = ns.saliency_map(photo, RELEASED / f"{name}.json")
-    np.testing.assert_allclose(density[30::60, 30::90].ravel(), expected, rtol=0.005, atol=1e-4)
+    tolerance = 0.05 if name == "v2-deep" else 0.005  # It runs in bfloat16 on some CPUs.
+    np.testing.assert_allclose(density[30::60, 30::90].ravel(), expected, tolerance, atol=1e-4)
+
+
+def test_a_file_of_version_1_is_saved_again_as_version_2(photo, tmp_path):
+    old = ns.load_model(RELEASED / "v1-fast.json")
+    old.save(tmp_path / "again.json")
+    assert json.loads((tmp_path / "again.json").read_bytes())["version"] == 2
+    np.testing.assert_array_equal(
+        ns.saliency_map(photo, tmp_path / "again.json"), old.predict(photo)
+    )

@@ -5,12 +5,6 @@ from skimage import data, draw
 import napari_saliency as ns
 
 
-@pytest.fixture
-def model(request):
-    name = request.param
-    return request.getfixturevalue("deep") if name == "deep" else ns.load_model(name)
-
-
 def models(*names):
     return pytest.mark.parametrize("model", names, indirect=True)
 
@@ -33,7 +27,7 @@ def test_a_lone_object_is_the_peak_of_a_density(model):
     assert np.hypot(*(peak(density) - (70, 240))) < 15
 
 
-@models("fast", "deep")
+@models("fast", "web", "deep")
 def test_a_face_draws_the_eye(model):
     assert ns.saliency_map(data.astronaut(), model)[90:150, 195:255].mean() > 4
 
@@ -60,7 +54,7 @@ def test_without_the_prior_no_position_is_favoured(model, photo):
     assert abs(logs[:, :96].mean() - logs[:, 96:].mean()) < 0.2
 
 
-@models("fast", "deep", "buzatu")
+@models("fast", "web", "deep", "buzatu")
 def test_contributions_add_up_to_the_log_density(model, photo):
     model = model.replace(
         calibration=model.file.calibration.model_copy(update={"spread_degrees": 0})
@@ -68,8 +62,20 @@ def test_contributions_add_up_to_the_log_density(model, photo):
     parts, log = model.contributions(photo), np.log(model.coarse_map(photo))
     assert list(parts)[:3] == ["Luminance", "Red-green", "Blue-yellow"]
     assert ("Centre prior" in parts) == (model.name != "buzatu")
+    assert ("Oddness" in parts) == (model.name != "buzatu")
     below_the_peaks = log < np.median(log)
     assert (log - sum(parts.values()))[below_the_peaks].std() < 0.02
+
+
+def test_contributions_follow_a_scrolled_page(photo):
+    page, model = np.vstack([photo, photo[::-1]] * 3), ns.load_model("fast")
+    total, log = sum(model.contributions(page).values()), np.log(model.coarse_map(page))
+    assert np.corrcoef(total.ravel(), log.ravel())[0, 1] > 0.97
+
+
+def test_web_favours_the_top_left_of_a_page():
+    prior = ns.saliency_map(np.full((768, 1366), 255, np.uint8), "web")
+    assert prior[:200, :450].mean() > 3 * prior[-200:, -450:].mean()
 
 
 def test_buzatu_has_thirteen_weights_a_channel():
@@ -81,8 +87,8 @@ def test_buzatu_has_thirteen_weights_a_channel():
     ("model", "floors"),
     [
         ("buzatu", {"AUC": 0.74, "sAUC": 0.66}),
-        ("fast", {"AUC": 0.855, "NSS": 1.85, "CC": 0.68}),
-        ("deep", {"AUC": 0.89, "NSS": 2.6, "CC": 0.80}),
+        ("fast", {"AUC": 0.877, "NSS": 2.3, "CC": 0.72}),
+        ("deep", {"AUC": 0.89, "NSS": 2.55, "CC": 0.80}),
     ],
     indirect=["model"],
 )

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 from scipy import ndimage
@@ -9,9 +10,12 @@ from napari_saliency.core.progress import silent
 from napari_saliency.models import sampling
 from napari_saliency.models.calibration import Scored, calibrate
 from napari_saliency.models.features import FEATURE_SETS
+from napari_saliency.models.features.colour import Colour
+from napari_saliency.models.features.sets import FeatureSet
+from napari_saliency.models.fit import Examples, fit_svm
 
 
-@pytest.mark.parametrize("features", ["fast", "buzatu", "buzatu-rg", "deep"])
+@pytest.mark.parametrize("features", ["fast", "web", "buzatu", "buzatu-rg", "deep"])
 def test_training_learns_what_observers_looked_at(study, features, request):
     if features == "deep":
         request.getfixturevalue("deep")
@@ -34,6 +38,40 @@ def test_one_image_is_enough(study):
     model = ns.train({"image0": images["image0"]}, looks)
     assert model.scores == {}
     assert model.predict(images["image0"]).max() > 5
+
+
+def test_a_study_without_search_displays_keeps_pop_out(study, photo):
+    images, looks = study
+    crops = {name: photo[15 * i :, 25 * i :][:120, :160] for i, name in enumerate(images)}
+    display = ns.search_display("orientation_singleton", shape="bar")
+    density = ns.train(crops, looks, holdout=0).predict(display.image)
+    assert density[display.target].mean() > 5 * density[display.distractors].mean()
+
+
+def test_the_shift_penalty_moves_weight_to_the_steady_feature():
+    """Two features tell the classes apart equally well, and only the first changes with a shift."""
+    random = np.random.default_rng(0)
+    recipe = FeatureSet(name="colour", extractors=(Colour(view_pixels=64),), shift_penalty=50)
+    groups = [
+        Examples(random.normal(0, 1, (2000, 6)) + np.r_[sign, sign, 0, 0, 0, 0], sign > 0, 100)
+        for sign in (1, -1)
+    ]
+    plain = fit_svm(groups, recipe).weights
+    steady = fit_svm(groups, recipe, shifts=np.eye(6)[:1]).weights
+    assert plain[0] == pytest.approx(plain[1], rel=0.15)
+    assert 0 < steady[0] < 0.02 * steady[1]
+
+
+def test_a_scrolled_page_is_trained_on_a_screenful_at_a_time():
+    """Observers look at one height of each first screen, and at any height below the fold."""
+    random, pages, rows = np.random.default_rng(0), {}, []
+    for index in range(4):
+        pages[f"page{index}"] = np.full((1080, 320), 200, np.uint8)
+        heights = np.r_[random.normal(40, 5, 60), random.uniform(180, 1079, 60)]
+        rows += [(f"page{index}", y, random.uniform(0, 319)) for y in heights]
+    model = ns.train(pages, pd.DataFrame(rows, columns=["image", "y", "x"]), holdout=0)
+    screen = model.predict(np.full((180, 320), 200, np.uint8))
+    assert screen.mean(axis=1).argmax() == pytest.approx(40, abs=15)
 
 
 def test_the_paper_samples_ten_from_the_top_and_ten_from_the_bottom(study):
@@ -62,7 +100,7 @@ def test_calibration_recovers_the_law_that_made_the_fixations():
         cells = random.choice(density.size, 2000, p=density.ravel() / density.sum())
         fixated = (np.column_stack(np.divmod(cells, 40)) + 0.5) / (30, 40)
         images.append(Scored(content, center, (22.0, 29.0), fixated))
-    found = calibrate(images, 0.5, silent)
+    found = calibrate(images, FEATURE_SETS["buzatu"], silent)
     assert (found.gain, found.ceiling, found.center_gain) == pytest.approx((3, 0.8, 1.5), abs=0.1)
     assert found.blur_degrees == 0
 

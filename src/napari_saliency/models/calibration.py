@@ -7,6 +7,7 @@ import numpy as np
 
 from napari_saliency.core.progress import Progress, tracked
 from napari_saliency.core.types import Array
+from napari_saliency.models.features.sets import FeatureSet
 from napari_saliency.models.model_file import Calibration
 from napari_saliency.models.scoring import smooth
 from napari_saliency.vision.geometry import Span
@@ -28,10 +29,10 @@ class Scored(NamedTuple):
     fixated: Array
 
 
-def calibrate(images: Sequence[Scored], spread_degrees: float, progress: Progress) -> Calibration:
+def calibrate(images: Sequence[Scored], features: FeatureSet, progress: Progress) -> Calibration:
     """Return the calibration under which the fixations are likeliest.
 
-    ``spread_degrees`` is not fitted. It stands for an eye tracker's error, and makes peaks as
+    The recipe's ``spread_degrees`` is not fitted. It stands for an eye tracker's error, and makes peaks as
     broad as those of human maps, which raises CC and slightly lowers the likelihood.
     """
     from scipy.optimize import minimize
@@ -46,7 +47,8 @@ def calibrate(images: Sequence[Scored], spread_degrees: float, progress: Progres
     )
     fits: list[tuple[float, ...]] = []
     start = np.array(_START)
-    for degrees in tracked(_BLUR_DEGREES, progress, "Calibrating"):
+    blurs = [degrees for degrees in _BLUR_DEGREES if degrees >= features.least_blur_degrees]
+    for degrees in tracked(blurs, progress, "Calibrating"):
         content = np.concatenate([smooth(i.content, i.span, degrees).ravel() for i in images])
         data = content, center, np.concatenate(counts), sizes
         result = minimize(
@@ -56,7 +58,7 @@ def calibrate(images: Sequence[Scored], spread_degrees: float, progress: Progres
             jac=True,
             bounds=_BOUNDS,
             tol=1e-6,
-            callback=lambda _: progress(len(fits), len(_BLUR_DEGREES), "Calibrating"),
+            callback=lambda _: progress(len(fits), len(blurs), "Calibrating"),
         )
         fits.append((result.fun, degrees, *(start := result.x)))
         if result.fun > min(fits)[0]:
@@ -68,7 +70,7 @@ def calibrate(images: Sequence[Scored], spread_degrees: float, progress: Progres
         ceiling=ceiling,
         center_gain=center_gain,
         blur_degrees=degrees,
-        spread_degrees=spread_degrees,
+        spread_degrees=features.spread_degrees,
     )
 
 

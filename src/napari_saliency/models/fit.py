@@ -29,9 +29,9 @@ _CALIBRATION_IMAGES = 150
 _SHIFTED_IMAGES = 60  # Enough to tell how several hundred features change together.
 _CENTER_SCALE = 5.0  # Of the centre prior's main features: their weights are all but free.
 _CONSTANT = 1e-3  # A feature of a smaller deviation does not vary.
-_SINGLETON_NATS = 9.0
+_SINGLETON_NATS = 8.0
 """By how much a sure singleton outweighs the rest of its display, where a study cannot tell.
-The centre prior favours the middle over a corner by 5, and a usual detection reaches 0.7."""
+The centre prior favours the middle over a corner by 5, and a usual detection reaches 0.8."""
 _FEW_SINGLETONS = 0.1  # A mean value of that feature, under which a study has no search displays.
 
 
@@ -95,7 +95,7 @@ def fit_model(
     scorer = Scorer(features, svm)
     scored = [Scored(*scorer.scores(blocks), span, fixated) for blocks, span, fixated in kept]
     kept.clear()
-    calibration = calibrate(scored, features.spread_degrees, progress)
+    calibration = calibrate(scored, features, progress)
     if seen:
         svm = fit_svm(seen + unseen, features, progress, shifts)
     trained_on: dict[str, JsonValue] = {

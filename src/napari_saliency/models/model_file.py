@@ -52,8 +52,9 @@ class VersionedFile(Record):
     version: Literal[1, 2] = 2
 
     def write(self, path: PathLike) -> None:
-        """Write the file atomically."""
-        write_text(path, self.model_dump_json(indent=1) + "\n")
+        """Write the file atomically, in today's version whichever it was read from."""
+        current = self.model_copy(update={"version": VERSION})
+        write_text(path, current.model_dump_json(indent=1) + "\n")
 
 
 class BuiltInFile(VersionedFile):

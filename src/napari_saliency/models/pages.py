@@ -1,6 +1,7 @@
 """A page that is taller than its screen, judged a screenful at a time as it is scrolled."""
 
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -34,25 +35,47 @@ def respond(
     The first screenful is seen at rest, so it has the map that it has alone. Further down a
     place passes through every height on the screen, and has the mean of its maps.
     """
+
+    def density(rgb: Array, screen: Span, report: Progress) -> Array:
+        return model.finish(model.respond(rgb, screen, report))[..., None]
+
+    first, scrolled = scroll(model, frame, span, screenfuls, density, progress)
+    return join(first, scrolled / scrolled.mean())[..., 0]
+
+
+def scroll(
+    model: "Model",
+    frame: Stack,
+    span: Span,
+    screenfuls: float,
+    maps_of: Callable[[Array, Span, Progress], Array],
+    progress: Progress,
+) -> tuple[Array, Array]:
+    """Return the ``(h, w, maps)`` of the first screenful, and their mean over the whole page."""
     check_limit("The page", round(screenfuls), MAX_SCREENFULS, "screenfuls", "Check the viewing.")
     screen = span[0] / screenfuls, span[1]
     height, width = frame.frame_shape
     rows, columns = model.working_shape((max(1, round(height / screenfuls)), width), screen)
     page = working_image(model, frame, (round(rows * screenfuls), columns), progress)
     tops = np.linspace(0, len(page) - rows, math.ceil((screenfuls - 1) / _STEP) + 1)
-    depth = (np.arange(rows, dtype=np.float32)[:, None] + 0.5) / rows
-    hann = np.sin(np.pi * depth) ** 2
-    total, weight = np.zeros(page.shape[:2], np.float32), np.zeros((len(page), 1), np.float32)
+    hann = np.sin(np.pi * _depth(rows)) ** 2
+    weight = np.zeros((len(page), 1, 1), np.float32)
     for done, top in enumerate(tracked(tops.round().astype(int), progress, "Scrolling")):
         report = heartbeat(progress, done, len(tops), "Scrolling")
-        response = model.respond(page[top : top + rows], screen, report)
-        seen = resize(model.finish(response), (rows, columns))
+        seen = resize(maps_of(page[top : top + rows], screen, report), (rows, columns))
         if not done:
-            first = seen
+            first, total = seen, np.zeros((len(page), *seen.shape[1:]), np.float32)
         total[top : top + rows] += hann * seen
         weight[top : top + rows] += hann
-    total /= weight
-    total /= total.mean()
-    scrolled = np.clip((depth - 1) / _STEP + 1, 0, 1)  # Rises to 1 over the last step to the fold.
-    total[:rows] = scrolled * total[:rows] + (1 - scrolled) * first
-    return total
+    return first, total / weight
+
+
+def join(first: Array, scrolled: Array) -> Array:
+    """Lay the first screenful over a page's maps, fading over the last step to the fold."""
+    share = np.clip((_depth(len(first)) - 1) / _STEP + 1, 0, 1)
+    scrolled[: len(first)] = share * scrolled[: len(first)] + (1 - share) * first
+    return scrolled
+
+
+def _depth(rows: int) -> Array:
+    return (np.arange(rows, dtype=np.float32)[:, None, None] + 0.5) / rows

@@ -10,9 +10,10 @@ from napari_saliency.core.files import PathLike
 from napari_saliency.core.progress import Progress, silent
 from napari_saliency.core.types import Array, Shape
 from napari_saliency.io.open import open_picture
+from napari_saliency.models import pages
 from napari_saliency.models.base import Model
 from napari_saliency.models.features.center import CENTER_GROUP
-from napari_saliency.models.model_file import ModelFile
+from napari_saliency.models.model_file import Calibration, ModelFile
 from napari_saliency.models.scoring import Scorer, density, smooth
 from napari_saliency.vision.geometry import Span, ViewingLike, has_center
 
@@ -47,9 +48,34 @@ class SvmModel(Model):
             f"<SvmModel {self.name!r}: {len(self.file.svm.weights)} {self.features.name} features>"
         )
 
-    def replace(self, **fields: Any) -> Self:
-        """Return a copy with other fields of the model file, such as ``name``."""
-        return type(self)(self.file.model_copy(update=fields))
+    def replace(
+        self,
+        *,
+        name: str | None = None,
+        calibration: Calibration | None = None,
+        trained_on: dict[str, Any] | None = None,
+        scores: dict[str, float] | None = None,
+    ) -> Self:
+        """Return a copy in which some fields of the model file differ.
+
+        Parameters
+        ----------
+        name, calibration, trained_on, scores
+            The new values. Those left out stay as they are.
+
+        Returns
+        -------
+        SvmModel
+            The copy.
+        """
+        fields = {
+            "name": name,
+            "calibration": calibration,
+            "trained_on": trained_on,
+            "scores": scores,
+        }
+        given = {field: value for field, value in fields.items() if value is not None}
+        return type(self)(self.file.model_copy(update=given))
 
     def save(self, path: PathLike) -> None:
         """Write the model as JSON, which :func:`load_model` reads."""
@@ -58,7 +84,7 @@ class SvmModel(Model):
     @property
     def settings(self) -> str:
         """A digest of the recipe, the weights and the calibration."""
-        numbers = self.file.model_dump_json(exclude={"name", "trained_on", "scores"})
+        numbers = self.file.model_dump_json(exclude={"version", "name", "trained_on", "scores"})
         return hashlib.sha256(numbers.encode()).hexdigest()
 
     @property
@@ -107,23 +133,48 @@ class SvmModel(Model):
     ) -> dict[str, Array]:
         """Return what each channel or group of features adds to the log density.
 
-        Each map has mean 0, at the model's own resolution; +0.7 doubles the density.
-        They sum to the log of the saliency map, less a constant, but for the calibration's
-        ceiling and its last, slight blur.
+        Parameters
+        ----------
+        image
+            One picture, in any form that ``saliency_map`` takes.
+        viewing
+            How it is seen. A scrolled page is taken a screenful at a time, as for its map.
+        progress
+            Called as ``progress(done, total, step)``.
+
+        Returns
+        -------
+        dict
+            A map for each of :attr:`groups`, with mean 0, at the model's own resolution; +0.7
+            doubles the density. They sum to the log of the saliency map, less a constant, but
+            for the calibration's ceiling and its last, slight blur.
         """
         frame = open_picture(image, viewing=viewing)
-        blocks, span = self.features.of_image(frame, self.viewing(frame.viewing), progress)
-        calibration = self.file.calibration
+        seen = self.viewing(frame.viewing)
+        span, screenfuls = seen.span(frame.frame_shape), seen.screenfuls(frame.frame_shape)
+
+        def of_screen(rgb: Array, screen: Span, report: Progress) -> Array:
+            return self._group_maps(self.features.extract([rgb], screen, report)[0], screen)
+
+        if pages.is_scrolled(screenfuls):
+            maps = pages.join(*pages.scroll(self, frame, span, screenfuls, of_screen, progress))
+            maps -= maps.mean(axis=(0, 1))
+        else:
+            maps = self._group_maps(*self.features.of_image(frame, seen, progress))
+        return dict(zip(self.groups, np.moveaxis(maps, 2, 0).copy(), strict=True))
+
+    def _group_maps(self, blocks: Sequence[Array], span: Span) -> Array:
+        """Return ``(h, w, groups)`` shares of the log density, each with mean 0."""
+        calibration, maps = self.file.calibration, []
         membership = np.array([feature.group for feature in self.features.features()])
-        maps = {}
         for group in self.groups:
             score = np.sum(self._scorer.terms(blocks, membership == group), axis=0)
             if group == CENTER_GROUP:
                 score *= calibration.center_gain * has_center(span)
             else:
                 score = calibration.gain * smooth(score, span, calibration.blur_degrees)
-            maps[group] = score - score.mean()
-        return maps
+            maps.append(score - score.mean())
+        return np.dstack(maps)
 
     def weights_table(self) -> "pd.DataFrame":
         """Return each standardised feature's weight, with its channel, scale and orientation.

@@ -1,7 +1,7 @@
 """Patch features of a pretrained vision transformer."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -19,6 +19,7 @@ from napari_saliency.models.features.kernels import (
 )
 from napari_saliency.models.features.windows import blend, in_pixels, view_windows, window_step
 from napari_saliency.vision.geometry import Span
+from napari_saliency.vision.resample import resize
 
 _GPU_BATCH = 16
 _BLANK = 0.02  # A patch whose surroundings vary by less than this has nothing in it.
@@ -29,6 +30,9 @@ class Backbone(Extractor):
 
     Every patch attends to all the others, so an image larger than one view is taken in
     overlapping windows of one view each.
+
+    Features change as the picture moves over the grid of patches. So with ``read-out-2`` they
+    are the mean over two slightly blurred copies, the second mirrored and moved by half a patch.
     """
 
     kind: Literal["backbone"] = "backbone"
@@ -57,16 +61,50 @@ class Backbone(Extractor):
 
     def load(self, progress: Progress) -> None:
         """Download and read the network."""
-        dinov2.load_network(self.name, progress)
+        self._network(progress)
 
     def extract(self, rgb: Array, span: Span, progress: Progress) -> list[Array]:
-        """Return one block, with a value per patch."""
+        """Return one block."""
         return self.extract_batch([rgb], span, progress)[0]
 
     def extract_batch(
         self, frames: Sequence[Array], span: Span, progress: Progress
     ) -> list[list[Array]]:
-        """Return one block a frame."""
+        """Return one block a frame: a value per patch or, with ``read-out-2``, per half patch."""
+        if not self._is_antialiased:
+            return [[maps] for maps in self._patch_maps(frames, progress)]
+        copies = [_move(rgb, PATCH // 2)[:, ::-1] for rgb in frames]
+        both = self._patch_maps([*frames, *copies], progress)
+        blocks = []
+        for plain, mirrored in zip(both[: len(frames)], both[len(frames) :], strict=True):
+            first, second = (
+                resize(maps.transpose(1, 2, 0), (2 * maps.shape[1], 2 * maps.shape[2]))
+                for maps in (plain, mirrored[..., ::-1])
+            )
+            blocks.append([((first + _move(second, -1)) / 2).transpose(2, 0, 1)])
+        return blocks
+
+    def network_maps(self, views: Sequence[Array], progress: Progress) -> list[Array]:
+        """Return ``(h, w, maps)`` for each picture, all of one shape and at most one view."""
+        frames = np.array([soften(rgb) if self._is_antialiased else rgb for rgb in views])
+        outputs = []
+        for patches in dinov2.patch_features(self._network(progress), frames):
+            learned = patches
+            for layer in read_layers(self.kernels):
+                learned = np.maximum(convolve(learned, *layer), 0)
+            outputs.append(np.dstack([patches[..., WIDTH : 2 * WIDTH], learned]))
+        return outputs
+
+    @property
+    def _is_antialiased(self) -> bool:
+        return self.kernels != "read-out-1"
+
+    def _network(self, progress: Progress) -> Any:
+        network = dinov2.load_network(self.name, progress)
+        return dinov2.quickest(network) if self._is_antialiased else network
+
+    def _patch_maps(self, frames: Sequence[Array], progress: Progress) -> list[Array]:
+        """Return ``(maps, h, w)`` for each frame, from its overlapping windows."""
         grid = frames[0].shape[0] // PATCH, frames[0].shape[1] // PATCH
         windows = view_windows(grid, self.view_pixels // PATCH)
         views = [rgb[in_pixels(window, PATCH)] for rgb in frames for window in windows]
@@ -77,18 +115,13 @@ class Backbone(Extractor):
             for rgb, own in zip(batch, self.network_maps(batch, progress), strict=True):
                 maps.append(_level_blanks(forget_position(own, self.kernels), rgb))
         starts = range(0, len(maps), len(windows))
-        return [[blend(grid, windows, maps[start : start + len(windows)])] for start in starts]
+        return [blend(grid, windows, maps[start : start + len(windows)]) for start in starts]
 
-    def network_maps(self, views: Sequence[Array], progress: Progress) -> list[Array]:
-        """Return ``(h, w, maps)`` for each picture, all of one shape and at most one view."""
-        frames = np.array([rgb if self.kernels == "read-out-1" else soften(rgb) for rgb in views])
-        outputs = []
-        for patches in dinov2.patch_features(dinov2.load_network(self.name, progress), frames):
-            learned = patches
-            for layer in read_layers(self.kernels):
-                learned = np.maximum(convolve(learned, *layer), 0)
-            outputs.append(np.dstack([patches[..., WIDTH : 2 * WIDTH], learned]))
-        return outputs
+
+def _move(values: Array, steps: int) -> Array:
+    """Move ``(H, W, C)`` values down and to the right, and repeat the edge in the gap."""
+    rows, columns = (np.arange(side) - steps for side in values.shape[:2])
+    return values.take(rows, 0, mode="clip").take(columns, 1, mode="clip")
 
 
 def soften(rgb: Array) -> Array:

@@ -1,5 +1,6 @@
 """Loading and running DINOv2: the only module that needs the ``deep`` extra."""
 
+import copy
 import hashlib
 import logging
 import os
@@ -41,6 +42,20 @@ def load_network(name: str, progress: Progress) -> Any:
     return _loaded[source]
 
 
+@cache
+def quickest(network: Any) -> Any:
+    """Return the network in bfloat16 on a CPU that computes in it, and otherwise as it is.
+
+    That is over twice as quick, and changes a map by about 1%.
+    """
+    import torch
+
+    capabilities = getattr(torch.cpu, "get_capabilities", dict)()
+    if has_gpu() or not any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16")):
+        return network
+    return copy.deepcopy(network).bfloat16()
+
+
 def has_gpu() -> bool:
     """Say whether the network runs on a GPU."""
     return find_spec("torch") is not None and _device() != "cpu"
@@ -52,11 +67,11 @@ def patch_features(network: Any, frames: Array) -> Array:
 
     with torch.inference_mode():
         pixels = torch.from_numpy(frames).to(_device()).permute(0, 3, 1, 2)
-        tokens, kept = network.embeddings((pixels - 0.45) / 0.226), []
-        for number, layer in enumerate(network.encoder.layer[: max(LAYERS)], 1):
+        tokens, kept = network.embeddings(((pixels - 0.45) / 0.226).to(network.dtype)), []
+        for number, layer in enumerate(network.encoder.layer, 1):
             tokens = layer(tokens)
             if number in LAYERS:
-                kept.append(torch.nn.functional.layer_norm(tokens[:, 1:], [WIDTH]))
+                kept.append(torch.nn.functional.layer_norm(tokens[:, 1:].float(), [WIDTH]))
         grid = [side // PATCH for side in frames.shape[1:3]]
         return torch.cat(kept, 2).unflatten(1, grid).numpy(force=True)
 
@@ -123,4 +138,5 @@ def _read(folder: Path) -> Any:
     network, found = loaded
     if found["missing_keys"] or network.config.hidden_size != WIDTH:
         raise SaliencyError(f"The backbone in {folder} is not facebook/dinov2-small.")
+    del network.encoder.layer[max(LAYERS) :]
     return network.float().to(_device()).eval()

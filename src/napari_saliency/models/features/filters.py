@@ -9,18 +9,24 @@ from napari_saliency.core.types import Array
 from napari_saliency.models.features.extractor import Extractor, Feature, numbered
 from napari_saliency.models.features.kernels import (
     Layer,
-    binomial_blur,
     convolve,
     forget_position,
     read_layers,
 )
+from napari_saliency.models.features.runtime import run_network
 from napari_saliency.vision.geometry import Span
-from napari_saliency.vision.smoothing import view_mean
+from napari_saliency.vision.smoothing import blur, view_mean
 
 FAINT_CONTRAST = 0.03
 """A deviation of brightness, as a share of white, below which a picture is not stretched."""
 _TRAINED_VIEW_PIXELS = 256
-_GROUPS = ("Fine patterns", "Medium patterns", "Coarse patterns")
+_SURROUND_CELLS = 2.5  # A deviation of 4.5 degrees, at that resolution.
+_GROUPS = {
+    "Fine patterns": 32,
+    "Medium patterns": 64,
+    "Coarse patterns": 96,
+    "Surrounding patterns": 96,
+}
 
 
 class Filters(Extractor):
@@ -31,6 +37,8 @@ class Filters(Extractor):
 
     kind: Literal["filters"] = "filters"
     kernels: Literal["filters-1", "filters-2"] = "filters-1"
+    surround: bool = False
+    """Whether the coarsest maps follow again, blurred, so that neighbours can compete."""
 
     @property
     def multiple(self) -> int:
@@ -41,26 +49,27 @@ class Filters(Extractor):
         """Describe the maps, finest first."""
         # A recipe may hold the network twice, the second time at a higher resolution.
         suffix = ", close up" if self.view_pixels > _TRAINED_VIEW_PIXELS else ""
-        groups = (group + suffix for group in _GROUPS)
-        stages = zip(groups, _stages(self.kernels)[1:], strict=True)
-        return [one for group, stage in stages for one in numbered(group, len(stage[0][1]))]
+        groups = list(_GROUPS.items())[: 4 if self.surround else 3]
+        return [one for group, count in groups for one in numbered(group + suffix, count)]
 
     def extract(self, rgb: Array, span: Span, progress: Progress) -> list[Array]:
-        """Return one block a stage."""
-        return [
+        """Return one block a stage, and one for the surround."""
+        blocks = [
             forget_position(maps, self.kernels, block).transpose(2, 0, 1)
             for block, maps in enumerate(self.network_maps(rgb, span, progress))
         ]
+        if self.surround:
+            blocks.append(blur(np.ascontiguousarray(blocks[-1]), _SURROUND_CELLS))
+        return blocks
 
     def network_maps(self, rgb: Array, span: Span, progress: Progress) -> list[Array]:
         """Return the ``(h, w, maps)`` output of each stage but the first."""
+        progress(0, 0, "Computing features")
         maps, outputs = _standardise(rgb, span), []
+        if self.kernels != "filters-1":
+            return run_network(self.kernels, maps)
         for first, *rest in _stages(self.kernels):
-            progress(0, 0, "Computing features")
-            if len(outputs) > 1 and self.kernels != "filters-1":
-                maps = binomial_blur(maps)
-            maps = convolve(maps, *first)
-            np.maximum(maps, 0, out=maps)
+            maps = np.maximum(convolve(maps, *first), 0)
             for layer in rest:
                 maps += convolve(maps, *layer)
                 np.maximum(maps, 0, out=maps)

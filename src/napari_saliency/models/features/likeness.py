@@ -18,14 +18,6 @@ from napari_saliency.vision.smoothing import blur
 
 CELL = 8
 """Pixels across a cell of the grid: about a degree, at 256 pixels a view."""
-DESCRIPTIONS = (
-    "colour of an item",
-    "colour of an area",
-    "orientation, fine",
-    "orientation, coarse",
-    "size, fine",
-    "size, coarse",
-)
 
 # Luminance, red-green and blue-yellow, from red, green and blue.
 _OPPONENTS = np.array([[0.4, 0.4, 0.2], [0.7, -0.7, 0], [-0.3, -0.3, 0.6]], np.float32)
@@ -38,7 +30,10 @@ _FAINT = 1e-3  # Of white. Keeps ratios finite where there is nothing.
 
 
 class Comparison(NamedTuple):
-    """The likeness of a view's places, as ``(descriptions, h, w)`` maps."""
+    """The likeness of a view's places, as ``(6, h, w)`` maps.
+
+    They are for colour, orientation and size in turn, each at a fine scale and then a coarse one.
+    """
 
     distance: Array
     """The log distance to the nearest likes."""

@@ -9,7 +9,7 @@ from napari_saliency.core.progress import Progress, tracked
 from napari_saliency.core.types import Array
 from napari_saliency.models.features.extractor import Extractor, Feature
 from napari_saliency.models.features.kernels import convolve, read_layers
-from napari_saliency.models.features.likeness import CELL, DESCRIPTIONS, compare_places
+from napari_saliency.models.features.likeness import CELL, compare_places
 from napari_saliency.models.features.windows import blend, in_pixels, view_windows, window_step
 from napari_saliency.vision.geometry import Span
 
@@ -17,12 +17,13 @@ ODDNESS_GROUP = "Oddness"
 SINGLETON = "Odd item among repeated ones"
 
 _SOME_PRESENCE = 0.02  # Below this there is nothing to see, so nothing can pop out.
+_DOUBTFUL = 0.2  # Cluttered pictures reach this probability with no singleton in them.
 
 
 class Oddness(Extractor):
     """How odd each place is in colour, orientation and size, and whether it pops out.
 
-    The first six maps are the log distance from a place to its nearest likes, less its mean
+    The first three maps are the log distance from a place to its nearest likes, less its mean
     elsewhere, wherever there is something to see. A small detector turns all the distances into
     the last two. One is the probability that the place is a patch of odd colour in a scene. The
     other is how likely it is to be the one odd item among repeated ones, less the highest such
@@ -44,8 +45,7 @@ class Oddness(Extractor):
 
     def features(self) -> list[Feature]:
         """Describe the maps."""
-        names = [f"Odd {description}" for description in DESCRIPTIONS]
-        names += ["Odd patch in a scene", SINGLETON]
+        names = "Odd colour", "Odd orientation", "Odd size", "Odd patch in a scene", SINGLETON
         return [Feature(name, ODDNESS_GROUP) for name in names]
 
     def extract(self, rgb: Array, span: Span, progress: Progress) -> list[Array]:
@@ -66,7 +66,6 @@ class Oddness(Extractor):
             maps = np.maximum(convolve(maps, *layer), 0)
         presence = comparison.presence[-1, ..., None]
         chances = expit(convolve(maps, *last)) * np.minimum(presence / _SOME_PRESENCE, 1)
-        odder = np.moveaxis(comparison.above_mean, 0, 2) * presence
-        # Squaring leaves sure detections, and quietens the doubtful ones of cluttered pictures.
-        singleton = np.square(chances[..., 0])
+        odder = np.moveaxis(comparison.above_mean[1::2], 0, 2) * presence
+        singleton = np.maximum(chances[..., 0] - _DOUBTFUL, 0) / (1 - _DOUBTFUL)
         return np.dstack([odder, chances[..., 1], singleton - singleton.max()])

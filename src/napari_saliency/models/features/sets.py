@@ -65,6 +65,8 @@ class FeatureSet(Record):
     shift_penalty
         How much the SVM's loss counts the squared change of its score when a picture moves
         by one working pixel, against the squared hinge loss.
+    least_blur_degrees
+        The least blur of the score that the calibration may choose. More holds a map stiller.
     spread_degrees
         The last blur of the density, which training does not fit.
     """
@@ -79,6 +81,7 @@ class FeatureSet(Record):
     cost: PositiveFloat = 1.0
     examples: PositiveInt = 160_000
     shift_penalty: NonNegativeFloat = 0.0
+    least_blur_degrees: float = Field(default=0.0, ge=0, le=2)
     spread_degrees: float = Field(default=0.5, ge=0, le=10)
 
     @property
@@ -178,33 +181,43 @@ def _paper(name: str, channels: tuple[Channel, ...]) -> FeatureSet:
     return FeatureSet(name=name, extractors=(subbands,), stretch=True, sampling="map")
 
 
-def _learned(
-    name: str, more: tuple[AnyExtractor, ...], cost: float, examples: int, shift_penalty: float
-) -> FeatureSet:
-    """Return ``fast``'s features and ``more``, with settings chosen on validation images."""
-    shared = (
+# The settings of these three were chosen on validation images.
+_FAST = FeatureSet(
+    name="fast",
+    extractors=(
         Subbands(view_pixels=64),
         Colour(view_pixels=64),
-        Filters(view_pixels=256, kernels="filters-2"),
+        Filters(view_pixels=256, kernels="filters-2", surround=True),
         Oddness(view_pixels=256),
-    )
-    return FeatureSet(
-        name=name,
-        extractors=(*shared, *more),
-        center=True,
-        zones=True,
-        antialias=True,
-        cost=cost,
-        examples=examples,
-        shift_penalty=shift_penalty,
-        spread_degrees=0.3,
-    )
-
-
+    ),
+    center=True,
+    zones=True,
+    antialias=True,
+    cost=0.0006,
+    examples=72_000,
+    shift_penalty=25.0,
+    least_blur_degrees=0.5,
+    spread_degrees=0.4,
+)
+_WEB = {
+    "name": "web",
+    "extractors": (*_FAST.extractors, Filters(view_pixels=512, kernels="filters-2")),
+    "cost": 0.003,
+    "shift_penalty": 200.0,
+    "least_blur_degrees": 0.0,
+    "spread_degrees": 0.3,
+}
+_DEEP = {
+    "name": "deep",
+    "extractors": (*_FAST.extractors, Backbone(view_pixels=336, kernels="read-out-2")),
+    "cost": 0.001,
+    "examples": 120_000,
+    "shift_penalty": 120.0,
+}
 _SETS = [
-    _learned("fast", (), 0.001, 72_000, 20.0),
-    _learned("web", (Filters(view_pixels=512, kernels="filters-2"),), 0.003, 72_000, 40.0),
-    _learned("deep", (Backbone(view_pixels=336, kernels="read-out-1"),), 0.001, 160_000, 20.0),
+    _FAST,
+    _FAST.model_copy(update=_WEB),
+    _FAST.model_copy(update=_DEEP),
     _paper("buzatu", CHANNELS),
     *(_paper(f"buzatu-{name.lower()}", (name,)) for name in CHANNELS),
 ]
