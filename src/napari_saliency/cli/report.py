@@ -9,6 +9,7 @@ from napari_saliency.cli.options import add_backdrop, add_center_prior, add_mode
 from napari_saliency.cli.progress import progress_bar
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.files import refuse_to_replace
+from napari_saliency.core.names import listing
 from napari_saliency.core.progress import Progress
 
 
@@ -136,4 +137,9 @@ def _suggest(options: argparse.Namespace, progress: Progress) -> None:
     )
     if not regions:
         raise SaliencyError(f"No text, button or picture was found in {first}. Give --regions.")
+    if options.rank_by not in (None, *regions):
+        raise SaliencyError(
+            f"There is no region {options.rank_by!r} to rank by. "
+            f"The suggested ones are {listing(regions, 12)}."
+        )
     save_regions(regions, options.suggest_regions)

@@ -1,7 +1,6 @@
 """Which designs a comparison or a report is of, and each one's regions."""
 
 import os
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -11,7 +10,7 @@ from typing import Any, Self, TypeAlias
 
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.files import PathLike
-from napari_saliency.core.names import distinct
+from napari_saliency.core.names import as_people_sort, distinct
 from napari_saliency.core.progress import Progress, silent
 from napari_saliency.gaze.layout import find_gaze, find_layout
 from napari_saliency.io.documents import list_pages, split_page
@@ -119,7 +118,7 @@ def _files_in(path: Path) -> Iterator[Path]:
             raise SaliencyError(f"There is no folder or image {path}.")
         files = [path]
     else:
-        files = sorted(list_images(path, unreadable=True), key=_as_people_sort)
+        files = sorted(list_images(path, unreadable=True), key=as_people_sort)
         unreadable = [file for file in files if file.suffix.lower() not in IMAGE_SUFFIXES]
         if files == unreadable or any(find_recordings(path)):
             try:
@@ -129,12 +128,6 @@ def _files_in(path: Path) -> Iterator[Path]:
                     raise
     for file in files:
         yield from list_pages(file)
-
-
-def _as_people_sort(file: Path) -> list[str | int]:
-    """Put home.png before home-2x.png, and v2 before v10: the first design is the baseline."""
-    parts = re.split(r"(\d+)", file.stem.casefold())
-    return [int(part) if number % 2 else part for number, part in enumerate(parts)]
 
 
 def _size_of(source: Any) -> Header:
