@@ -32,6 +32,7 @@ def run_and_save(viewer, widget, name: str) -> None:
     widget.run_button.native.click()
     settled = time.monotonic() + 1
     while widget.busy or time.monotonic() < settled:
+        settled = time.monotonic() + 1 if widget.busy else settled
         QApplication.processEvents()
         time.sleep(0.01)
     save(Image.fromarray(viewer.screenshot(canvas_only=False, flash=False)), name)
