@@ -32,7 +32,7 @@ class Scored(NamedTuple):
 def calibrate(images: Sequence[Scored], features: FeatureSet, progress: Progress) -> Calibration:
     """Return the calibration under which the fixations are likeliest.
 
-    The recipe's ``spread_degrees`` is not fitted. It stands for an eye tracker's error, and makes peaks as
+    The spread is not fitted. It stands for an eye tracker's error, and makes peaks as
     broad as those of human maps, which raises CC and slightly lowers the likelihood.
     """
     from scipy.optimize import minimize
