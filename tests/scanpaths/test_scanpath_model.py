@@ -18,7 +18,7 @@ HISTORY = [(150, 120), (420, 300), (470, 330)]
 
 
 @pytest.fixture(params=["photographs", "pages"])
-def eye(request):
+def path_model(request):
     return load_scanpath_model(request.param)
 
 
@@ -40,32 +40,32 @@ def only(kind):
 
 
 def test_one_kind_on_a_flat_map_is_a_logistic_scatter():
-    eye, flat, viewing = only("move 4° right"), np.ones((30, 30)), ns.Viewing(20)
+    path_model, flat, viewing = only("move 4° right"), np.ones((30, 30)), ns.Viewing(20)
     down, across = stats.logistic(300, 20 * 4 / 6), stats.logistic(200 + 80, 20 * 4 / 3.5)
-    drawn = eye.sample(flat, (600, 600), viewing, count=2000, length=1, history=[(200, 300)])
+    drawn = path_model.sample(flat, (600, 600), viewing, count=2000, length=1, history=[(200, 300)])
     assert stats.kstest(drawn[:, 0, 0], across.cdf).pvalue > 0.01
     assert stats.kstest(drawn[:, 0, 1], down.cdf).pvalue > 0.01
-    (bits,) = eye.log_likelihood(flat, [[(200, 300), (295, 310)]], (600, 600), viewing)
+    (bits,) = path_model.log_likelihood(flat, [[(200, 300), (295, 310)]], (600, 600), viewing)
     assert 2 ** bits[1] == pytest.approx(across.pdf(295) * down.pdf(310) * 600**2, rel=1e-3)
 
 
 @pytest.mark.parametrize("history", [[], HISTORY])
-def test_the_map_the_likelihood_and_the_paths_are_one_distribution(eye, blobs, history):
-    density = resize(eye.next_map(blobs, history, SHAPE), SHAPE)
-    drawn = eye.sample(blobs, SHAPE, count=4000, length=1, history=history)[:, 0]
+def test_the_map_the_likelihood_and_the_paths_are_one_distribution(path_model, blobs, history):
+    density = resize(path_model.next_map(blobs, history, SHAPE), SHAPE)
+    drawn = path_model.sample(blobs, SHAPE, count=4000, length=1, history=history)[:, 0]
     counts = np.histogram2d(drawn[:, 1], drawn[:, 0], (6, 8), [(-0.5, 479.5), (-0.5, 639.5)])[0]
     expected = resize(density, (6, 8)) * len(drawn) / counts.size
     assert np.abs((counts - expected) / np.sqrt(expected + 1)).max() < 4
     places = np.rint(drawn[:60]).astype(int)
-    bits = eye.log_likelihood(blobs, [[*history, place] for place in places], SHAPE)
+    bits = path_model.log_likelihood(blobs, [[*history, place] for place in places], SHAPE)
     errors = [own[-1] for own in bits] - np.log2(density[places[:, 1], places[:, 0]])
     assert abs(errors.mean()) < 0.05
     assert errors.std() < 0.2
 
 
-def test_the_eye_goes_on_or_back_but_seldom_aside(eye):
+def test_the_eye_goes_on_or_back_but_seldom_aside(path_model):
     history = [(250, 240), (320, 240)]
-    density = resize(eye.next_map(np.ones((4, 4)), history, SHAPE), SHAPE)
+    density = resize(path_model.next_map(np.ones((4, 4)), history, SHAPE), SHAPE)
     assert min(density[240, 390], density[240, 250]) > 2 * max(density[170, 320], density[310, 320])
 
 
@@ -85,33 +85,37 @@ def test_the_first_fixation_is_the_most_central(blobs):
 
 
 @pytest.mark.parametrize("history", [[], HISTORY])
-def test_the_starting_fixation_may_be_listed(eye, blobs, history):
-    listed = eye.next_map(blobs, [(320, 240), *history], SHAPE)
-    np.testing.assert_allclose(listed, eye.next_map(blobs, history, SHAPE), rtol=0.1)
+def test_the_starting_fixation_may_be_listed(path_model, blobs, history):
+    listed = path_model.next_map(blobs, [(320, 240), *history], SHAPE)
+    np.testing.assert_allclose(listed, path_model.next_map(blobs, history, SHAPE), rtol=0.1)
 
 
-def test_a_fixation_off_the_picture_counts_at_its_border_and_is_not_scored(eye, blobs):
+def test_a_fixation_off_the_picture_counts_at_its_border_and_is_not_scored(path_model, blobs):
     far, border = [(1e12, 200)], [(639.5, 200)]
-    np.testing.assert_array_equal(*(eye.next_map(blobs, one, SHAPE) for one in (far, border)))
-    scored, empty = eye.log_likelihood(blobs, [[*far, (600, 200)], []], SHAPE)
+    np.testing.assert_array_equal(
+        *(path_model.next_map(blobs, one, SHAPE) for one in (far, border))
+    )
+    scored, empty = path_model.log_likelihood(blobs, [[*far, (600, 200)], []], SHAPE)
     assert np.isfinite(scored).tolist() == [False, True]
     assert len(empty) == 0
 
 
-def test_the_size_in_pixels_does_not_matter(eye, blobs):
-    small, large = (eye.sample(blobs, (48 * k, 64 * k), count=20, length=4) for k in (10, 100))
+def test_the_size_in_pixels_does_not_matter(path_model, blobs):
+    small, large = (
+        path_model.sample(blobs, (48 * k, 64 * k), count=20, length=4) for k in (10, 100)
+    )
     np.testing.assert_allclose((small + 0.5) * 10, large + 0.5, atol=5)
 
 
-def test_a_page_is_begun_on_its_first_screen(eye):
-    paths = eye.sample(np.ones((288, 64)), (8 * 768, 1366), count=100, length=10)
+def test_a_page_is_begun_on_its_first_screen(path_model):
+    paths = path_model.sample(np.ones((288, 64)), (8 * 768, 1366), count=100, length=10)
     assert np.mean(paths[:, :3, 1] < 768) > 0.9
     assert 768 < paths[..., 1].max() < 6 * 768
 
 
 @pytest.mark.parametrize("side", [2_000, 200_000])
-def test_saccades_keep_their_length_on_a_slide(eye, side):
-    paths = eye.sample(np.ones((8, 8)), (side, side), ns.Viewing(20), count=30, length=6)
+def test_saccades_keep_their_length_on_a_slide(path_model, side):
+    paths = path_model.sample(np.ones((8, 8)), (side, side), ns.Viewing(20), count=30, length=6)
     assert 1.5 < np.median(np.linalg.norm(np.diff(paths, axis=1), axis=2)) / 20 < 8
 
 
@@ -128,31 +132,33 @@ def test_saccades_keep_their_length_on_a_slide(eye, side):
     ],
 )
 @pytest.mark.parametrize("kind", ["zeros", "spike", "signed"])
-def test_any_geometry_and_any_map_give_a_density(eye, shape, viewing, kind):
+def test_any_geometry_and_any_map_give_a_density(path_model, shape, viewing, kind):
     saliency = np.random.default_rng(0).normal(size=(60, 70)) * (kind == "signed")
     saliency[3, 4] += 1e6 * (kind == "spike")
-    paths = eye.sample(saliency, shape, viewing, count=3, length=9)
+    paths = path_model.sample(saliency, shape, viewing, count=3, length=9)
     assert ((paths >= 0) & (paths <= np.subtract(shape[::-1], 1))).all()
-    assert np.isfinite(eye.log_likelihood(saliency, paths, shape, viewing)).all()
-    density = eye.next_map(saliency, [(0, 0)] * 3, shape, viewing)
+    assert np.isfinite(path_model.log_likelihood(saliency, paths, shape, viewing)).all()
+    density = path_model.next_map(saliency, [(0, 0)] * 3, shape, viewing)
     assert density.min() > 0
     assert density.mean() == pytest.approx(1, rel=1e-3)
 
 
-def test_a_seed_fixes_the_paths(eye, blobs):
-    few, many = (eye.sample(blobs, SHAPE, count=count, length=3, seed=5) for count in (4, 400))
+def test_a_seed_fixes_the_paths(path_model, blobs):
+    few, many = (
+        path_model.sample(blobs, SHAPE, count=count, length=3, seed=5) for count in (4, 400)
+    )
     np.testing.assert_allclose(few, many[:4], atol=0.01)
-    assert np.abs(few - eye.sample(blobs, SHAPE, count=4, length=3, seed=6)).max() > 50
+    assert np.abs(few - path_model.sample(blobs, SHAPE, count=4, length=3, seed=6)).max() > 50
 
 
-def test_a_history_is_pairs_or_a_table(eye, blobs):
-    expected = eye.next_map(blobs, HISTORY, SHAPE)
+def test_a_history_is_pairs_or_a_table(path_model, blobs):
+    expected = path_model.next_map(blobs, HISTORY, SHAPE)
     table = pd.DataFrame(HISTORY, columns=["x", "y"]).assign(duration_ms=200)
     for history in (table[["duration_ms", "y", "x"]], np.array(HISTORY), iter(HISTORY)):
-        np.testing.assert_array_equal(eye.next_map(blobs, history, SHAPE), expected)
+        np.testing.assert_array_equal(path_model.next_map(blobs, history, SHAPE), expected)
     for history in [(10, 20), [(1, 2, 3)], [(1, np.nan)], [(1, 2), (3,)], "here", 5]:
         with pytest.raises(ns.SaliencyError, match=r"\(x, y\) pairs"):
-            eye.next_map(blobs, history, SHAPE)
+            path_model.next_map(blobs, history, SHAPE)
 
 
 @pytest.mark.parametrize(
@@ -174,10 +180,10 @@ def test_the_gradient_is_that_of_the_loss(blobs):
     )
 
 
-def test_a_saved_model_gives_the_same_paths(eye, blobs, tmp_path):
-    eye.save(tmp_path / "eye.json")
-    loaded = load_scanpath_model(tmp_path / "eye.json")
-    np.testing.assert_array_equal(loaded.sample(blobs, count=5), eye.sample(blobs, count=5))
+def test_a_saved_model_gives_the_same_paths(path_model, blobs, tmp_path):
+    path_model.save(tmp_path / "path_model.json")
+    loaded = load_scanpath_model(tmp_path / "path_model.json")
+    np.testing.assert_array_equal(loaded.sample(blobs, count=5), path_model.sample(blobs, count=5))
 
 
 @pytest.mark.parametrize(
@@ -190,7 +196,7 @@ def test_a_saved_model_gives_the_same_paths(eye, blobs, tmp_path):
     ],
 )
 def test_a_wrong_file_is_named_for_what_it_is(tmp_path, change, message):
-    file = tmp_path / "eye.json"
+    file = tmp_path / "path_model.json"
     file.write_text(json.dumps(load_scanpath_model().file.model_dump() | change))
     with pytest.raises(ns.SaliencyError, match=message):
         load_scanpath_model(file)

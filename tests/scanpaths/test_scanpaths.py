@@ -59,10 +59,12 @@ def test_a_stack_is_refused():
 
 
 def test_refitting_learns_how_the_study_moves_its_eyes(readers):
-    eye = ns.train_scanpaths(readers, model="center")
-    assert eye.scores["gain"] > eye.scores["prior's gain"] + 1
+    path_model = ns.train_scanpaths(readers, model="center")
+    assert path_model.scores["gain"] > path_model.scores["prior_gain"] + 1
     page, begun = np.ones((200, 290)), [(55, 100), (70, 100)]
-    paths = ns.predict_scanpaths(page, "center", count=200, history=begun, scanpath_model=eye)
+    paths = ns.predict_scanpaths(
+        page, "center", count=200, history=begun, scanpath_model=path_model
+    )
     steps = paths.groupby("subject")["x"].diff().dropna()
     assert steps.median() == pytest.approx(15, abs=4)
     assert np.mean(steps > 0) > 0.85
@@ -75,20 +77,27 @@ def test_each_trial_is_a_path_of_its_own(readers):
 
 
 def test_the_commands_refit_and_simulate(readers, capsys):
-    eye, table = str(readers / "eye.json"), readers / "paths.csv"
-    assert main(["train-scanpaths", str(readers), "--model", "center", "--out", eye]) == 0
+    path_model, table = str(readers / "path_model.json"), readers / "paths.csv"
+    assert main(["train-scanpaths", str(readers), "--model", "center", "--out", path_model]) == 0
     assert "held-out images it gains" in capsys.readouterr().out
-    simulate = ["scanpaths", str(readers / "stimuli"), "--scanpath-model", eye, "--count", "2"]
+    simulate = [
+        "scanpaths",
+        str(readers / "stimuli"),
+        "--scanpath-model",
+        path_model,
+        "--count",
+        "2",
+    ]
     assert main([*simulate, "--out", str(table)]) == 0
     assert ns.read_fixations(table).groupby("image").size().to_dict() == dict.fromkeys("abcde", 20)
     study = (readers / "fixations.csv").read_bytes()
     assert main([*simulate, "--out", str(readers / "fixations.csv")]) == 1
     assert (readers / "fixations.csv").read_bytes() == study
-    assert main(["train-scanpaths", str(readers), "--prior", eye, "--out", eye]) == 1
+    assert main(["train-scanpaths", str(readers), "--prior", path_model, "--out", path_model]) == 1
     assert "is an input" in capsys.readouterr().err
 
 
 def test_history_gains_on_another_data_set(shared_data):
     images = ns.load_dataset(shared_data / "osie")[:12]
-    eye = ns.train_scanpaths(images, test_images=images.names[2:], pixels_per_degree=24)
-    assert eye.scores["prior's gain"] > 0.4
+    path_model = ns.train_scanpaths(images, test_images=images.names[2:], pixels_per_degree=24)
+    assert path_model.scores["prior_gain"] > 0.4

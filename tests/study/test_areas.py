@@ -66,3 +66,24 @@ def test_without_durations_there_is_no_dwell_time():
     table = areas_of_interest({"left": LEFT}, IMAGES, rows, models=RAMP).per_trial
     assert table[["dwell_ms", "dwell_share", "time_to_first_ms"]].isna().all(axis=None)
     assert table.fixations.tolist() == [3, 1, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("keep", "rows"),
+    [
+        (FixationFilter(numbers=(2, None)), LOOKS),
+        (FixationFilter(duration_ms=(200, None)), LOOKS),
+        (FixationFilter(where={"fixation": [2, 3]}), LOOKS),
+        (None, LOOKS.assign(x=LOOKS.x.mask(LOOKS.image == "b", 41))),
+    ],
+)
+def test_an_image_on_which_no_fixation_counts_keeps_its_trials(keep, rows):
+    table = areas_of_interest({"left": LEFT}, IMAGES, rows, models=RAMP, keep=keep).per_trial
+    assert table.image.tolist() == list("aaab")
+    assert table[["looked", "dwell_ms", "area_share"]].iloc[-1].tolist() == [0, 0, 0.25]
+
+
+def test_an_image_that_is_filtered_out_has_no_trials():
+    keep = FixationFilter("p")
+    table = areas_of_interest({"left": LEFT}, IMAGES, LOOKS, models=RAMP, keep=keep).per_trial
+    assert table.image.tolist() == ["a", "a"]

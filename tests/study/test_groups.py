@@ -161,3 +161,30 @@ def test_exclusions_count_only_the_images_that_are_scored(experiment):
     result = ns.evaluate("center", *experiment, test_images=["a"], keep=FixationFilter("P0"))
     assert result.notes == ["The filter left out 50 fixations of other observers."]
     assert result.provenance["exclusions"]["filtered_out"] == 50
+
+
+def test_groups_of_different_people_are_compared_over_observers(experiment, by_task):
+    result = ns.evaluate(MODELS, *experiment, by="age")
+    found = result.group_difference("old", "young")
+    pd.testing.assert_frame_equal(
+        found, result.taken_over("observers").group_difference("old", "young")
+    )
+    columns = ["paired", "over", "n"]
+    assert found.loc[("spot", "NSS"), columns].tolist() == [False, "observers", 6]
+    asked = result.group_difference("old", "young", over="images")
+    assert asked.loc[("spot", "NSS"), columns].tolist() == [True, "images", 5]
+    assert "unpaired: each group's observers were resampled" in result.methods
+    assert "between groups are paired over images" in by_task.methods
+
+
+def test_the_caption_says_how_few_a_group_has(experiment):
+    pictures, table = experiment
+    rows = table[(table.index % 5 < 4) | (table.subject == "P0")]
+    result = ns.evaluate("center", pictures, rows, by="fixation", over="observers")
+    assert result.caption == "Means by fixation over 6 observers (1 to 6 in a group)."
+
+
+def test_a_filter_keeps_empty_cells_only_if_asked():
+    table = pd.DataFrame({"image": "a", "subject": "p", "trial": 1, "task": ["x", None, "y"]})
+    assert list(FixationFilter(where={"task": "x"}).apply(table).index) == [0]
+    assert list(FixationFilter(where={"task": ["x", None]}).apply(table).index) == [0, 1]

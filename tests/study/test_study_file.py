@@ -1,6 +1,7 @@
 import errno
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -148,3 +149,71 @@ def test_a_full_disk_leaves_the_earlier_results_whole(experiment, tmp_path, monk
         ns.evaluate("center", *experiment).save(tmp_path)
     assert error.value.filename == str(tmp_path / "scores.pdf")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_an_added_source_is_named_beside_other_changes(saved):
+    (saved.parent / "exports/P1.csv").rename(saved.parent / "exports/P9.csv")
+    with pytest.raises(ns.SaliencyError, match=r"gone: 'exports/P1.*added: 'exports/P9"):
+        Study.open(saved)
+    (saved.parent / "exports/P2.csv").write_text("nothing,to\nread,here\n")
+    with pytest.raises(ns.SaliencyError, match="changed: 'exports/P2"):
+        Study.open(saved)
+    with pytest.raises(ns.SaliencyError, match="no study file"):
+        Study.open(saved.with_name("nope.json"))
+
+
+def test_saving_removes_only_what_the_earlier_run_left(on_disk):
+    out, sources = on_disk / "out", (on_disk / "stimuli", on_disk / "exports")
+    Study(*sources, models="center", regions=on_disk / "boxes.csv").run().save(out, "svg")
+    (out / "panel.svg").write_text("edited")
+    (out / "scanpaths.csv").write_text("the user's own")
+    scores = ns.evaluate("center", *sources)
+    replace(scores, inputs=[out / "areas.csv"]).save(out, "png")
+    written = json.loads((out / "provenance.json").read_text())["outputs"]
+    others = {file.name for file in out.iterdir()} - set(written)
+    assert others == {"provenance.json", "panel.svg", "scanpaths.csv", "areas.csv"}
+
+
+def test_variables_may_be_named_as_the_columns_of_results(experiment, on_disk):
+    names = ["n", "mean", "low", "model", "NSS", "Position", "looked", "center_share", "cells"]
+    table = experiment[1].query("image < 'c'")
+    table.assign(**dict.fromkeys(names, table.task)).to_csv(on_disk / "all.csv", index=False)
+    asked = {"models": "center", "regions": on_disk / "boxes.csv", "scanpaths": True}
+    results = Study(on_disk / "stimuli", on_disk / "all.csv", by=names, **asked).run()
+    for scores in (results.scores, results.scanpaths):
+        assert scores.per_trial.columns.is_unique
+        assert set(scores.summary.reset_index()["n_in_file"]) == {"free", "search"}
+    assert set(results.scores.differences.between) == {"models", "groups"}
+    assert set(results.area_summary.reset_index()["center_share_in_file"]) == {"free", "search"}
+
+
+def test_the_panel_has_a_human_map_for_each_condition(on_disk):
+    results = Study(on_disk / "stimuli", on_disk / "exports", models="center", by="task").run()
+    free, search = results.plot_panel("a").axes[1:3]
+    assert (free.get_title(), search.get_title()) == ("People\nfree", "People\nsearch")
+    assert search.images[0].get_array().max() > free.images[0].get_array().max()
+
+
+def test_areas_take_maps_of_images_on_which_no_fixation_counts(experiment, on_disk):
+    table = experiment[1]
+    table[(table.image != "e") | (table.index % 5 == 0)].to_csv(on_disk / "all.csv", index=False)
+    asked = {"keep": FixationFilter(numbers=(2, None)), "regions": on_disk / "boxes.csv"}
+    study = Study(on_disk / "stimuli", on_disk / "all.csv", models=on_disk / "stimuli", **asked)
+    study.save(on_disk / "study.json")
+    results = Study.open(on_disk / "study.json").run()
+    assert (len(results.scores.trials.dataset), len(results.areas.per_trial)) == (4, 2 * 60)
+
+
+def test_a_study_keeps_and_scores_its_own_scanpath_model(on_disk, capsys):
+    sources = on_disk / "stimuli", on_disk / "exports"
+    own = ns.load_scanpath_model("pages").renamed("mine")
+    asked = {"models": "center", "test_images": ["a"], "scanpath_model": own}
+    Study(*sources, scanpaths=True, **asked).save(on_disk / "study.json")
+    results = Study.open(on_disk / "study.json").run()
+    expected = ns.evaluate_scanpaths(images=sources[0], fixations=sources[1], **asked)
+    pd.testing.assert_frame_equal(results.scanpaths.means, expected.means)
+    assert "next-fixation model was mine" in results.methods
+    command = ["evaluate", str(sources[0] / "a.png"), "--fixations", str(sources[1])]
+    file = str(results.study.scanpath_model)
+    assert main([*command, "--model", "center", "--scanpath-model", file]) == 0
+    assert f"{expected.means.loc['center', 'Likelihood']:.3f}" in capsys.readouterr().out

@@ -48,6 +48,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--scanpaths", action="store_true", help="add MultiMatch and the likelihood of the paths"
     )
+    parser.add_argument(
+        "--scanpath-model",
+        metavar="NAME_OR_FILE",
+        help="score scanpaths under this one: photographs, pages, or a file of train-scanpaths",
+    )
     add_output(parser)
     parser.add_argument(
         "--save-study", type=Path, metavar="FILE", help="keep all of this as a study file, .json"
@@ -77,7 +82,8 @@ def run(options: argparse.Namespace) -> int:
         ceiling=options.ceiling,
         seed=options.seed,
         regions=options.regions,
-        scanpaths=options.scanpaths,
+        scanpaths=options.scanpaths or options.scanpath_model is not None,
+        scanpath_model=options.scanpath_model,
     )
     run_study(study, options)
     if options.save_study:

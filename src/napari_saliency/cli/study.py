@@ -61,6 +61,7 @@ def _print_scores(scores: GroupedScores, advice: str) -> None:
     if scores.by and len(contrasts := scores.differences.query("between == 'groups'")):
         contrasts = contrasts.assign(difference=contrasts["first"] + " - " + contrasts["second"])
         print("", _models_across(contrasts, ["difference", "metric"], "within"), sep="\n")
+        print(*scores.group_comparisons, sep="\n")
 
 
 def _models_across(rows: pd.DataFrame, down: list[str], model: str) -> str:

@@ -62,7 +62,7 @@ def run(options: argparse.Namespace) -> int:
         print(note)
     print(f"Fitted to {about['fixations']:,} fixations, and wrote {options.out}.")
     if scores:
-        before = scores["prior's gain"]
+        before = scores["prior_gain"]
         print(
             f"On {about['held_out_images']:,} held-out images it gains {scores['gain']:.2f} bits "
             f"a fixation over the static map; {about['prior']} gains {before:.2f}."

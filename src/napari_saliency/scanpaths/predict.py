@@ -98,9 +98,9 @@ def next_fixation_map(
     frame = open_picture(image, viewing=Viewing.of(viewing, pixels_per_degree))
     check_limit("The map", math.prod(frame.frame_shape), MAX_PIXELS, "pixels")
     loaded = load_model(model, center_prior=center_prior)
-    eye = scanpath_model_for(loaded.name, scanpath_model)
+    path_model = scanpath_model_for(loaded.name, scanpath_model)
     static = StaticMap.of(frame, loaded, progress)
-    density = eye.next_map(static.values, history, static.shape, static.viewing)
+    density = path_model.next_map(static.values, history, static.shape, static.viewing)
     return to_density(resize(density, static.shape))
 
 
@@ -160,15 +160,15 @@ def predict_scanpaths(
     history = check_path(history)
     frame = open_picture(image, viewing=Viewing.of(viewing, pixels_per_degree))
     loaded = load_model(model, center_prior=center_prior)
-    eye = scanpath_model_for(loaded.name, scanpath_model)
+    path_model = scanpath_model_for(loaded.name, scanpath_model)
     return simulate(
-        StaticMap.of(frame, loaded, progress), eye, count, length, seed, history, progress
+        StaticMap.of(frame, loaded, progress), path_model, count, length, seed, history, progress
     )
 
 
 def simulate(
     static: StaticMap,
-    eye: ScanpathModel,
+    path_model: ScanpathModel,
     count: int,
     length: int,
     seed: int,
@@ -178,7 +178,7 @@ def simulate(
     """Return the table of :func:`predict_scanpaths`, for a map that is already made."""
     import pandas as pd
 
-    points = eye.sample(
+    points = path_model.sample(
         static.values,
         static.shape,
         static.viewing,
@@ -188,7 +188,7 @@ def simulate(
         seed=seed,
         progress=progress,
     )
-    usual = eye.file.durations
+    usual = path_model.file.durations
     random = np.random.default_rng([seed, 1])  # A stream apart from that of the positions.
     durations = random.lognormal(np.log(usual.median_ms), usual.log_deviation, (count, length))
     durations = np.ceil(durations)

@@ -106,7 +106,7 @@ def train_scanpaths(
     -------
     ScanpathModel
         Give it as ``scanpath_model=``; ``save(path)`` writes it. Its ``scores`` are bits a
-        fixation over the static map on the held-out images: ``"gain"``, and ``"prior's gain"``
+        fixation over the static map on the held-out images: ``"gain"``, and ``"prior_gain"``
         for the model that it started from.
     """
     seen, saliency = Viewing.of(viewing, pixels_per_degree), load_model(model)
@@ -117,7 +117,7 @@ def train_scanpaths(
     file = fit_file(training, start.weights, start.file.durations, progress)
     about = {"saliency_model": saliency.name, "prior": start.name}
     about_data = {"held_out_images": len(test), "notes": dataset.notes}
-    contenders = {"gain": ScanpathModel(file), "prior's gain": start} if test else {}
+    contenders = {"gain": ScanpathModel(file), "prior_gain": start} if test else {}
     scores = {
         name: round(float(np.concatenate([one.gains(own.weights) for one in test]).mean()), 4)
         for name, own in contenders.items()

@@ -10,7 +10,7 @@ import pandas as pd
 
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.files import PathLike
-from napari_saliency.core.names import listing
+from napari_saliency.core.names import counted, listing
 from napari_saliency.core.progress import Progress, heartbeat, silent
 from napari_saliency.core.types import Array
 from napari_saliency.gaze.density import on_image
@@ -137,7 +137,8 @@ def areas_of_interest(
         pixels_per_degree=pixels_per_degree,
         progress=progress,
     )
-    return measure_areas(trials, Predictors(models, trials.dataset, progress), regions, progress)
+    predictors = Predictors(models, trials.presented.dataset, progress)
+    return measure_areas(trials, predictors, regions, progress)
 
 
 def measure_areas(
@@ -146,7 +147,13 @@ def measure_areas(
     """Do the work of :func:`areas_of_interest`."""
     trials.require_table("Measuring areas of interest")
     notes, parts = list(trials.notes), []
-    wanted = trials.keep.select_trials(trials.rows)
+    if trials.unscored:
+        notes.append(
+            f"The areas of interest include the trials of {counted(len(trials.unscored), 'image')} "
+            "on which no fixation counts, as trials in which nothing was looked at."
+        )
+    trials = trials.presented
+    wanted = trials.in_wanted_trials
     for index, own in enumerate(regions_by_image(regions, trials, notes)):
         if own is None:
             continue
@@ -174,10 +181,15 @@ def regions_by_image(
     if isinstance(regions, str | os.PathLike):
         return read_regions(regions, files, notes=notes)
     named = by_image_name(regions)
-    found = {at: named[name] for name, at in match_names(filter(None, named), files).items()}
+    found = {at: name for name, at in match_names(filter(None, named), files).items()}
     if not found and EVERY_IMAGE not in named:
         raise SaliencyError(f"The regions are of {listing(named)}, not of {listing(files)}.")
-    return [found.get(position, named.get(EVERY_IMAGE)) for position in range(len(files))]
+    return [regions_of(found.get(position), named) for position in range(len(files))]
+
+
+def regions_of(image: str | None, named: Mapping[str, Regions]) -> Regions | None:
+    """Return an image's own regions, or else those of :data:`EVERY_IMAGE`, or None."""
+    return named.get(image or EVERY_IMAGE, named.get(EVERY_IMAGE))
 
 
 def by_image_name(regions: Regions | Mapping[str, Regions]) -> Mapping[str, Regions]:
@@ -202,6 +214,7 @@ def _measure_gaze(
 ) -> pd.DataFrame:
     """Return a row for each of one image's trials and regions."""
     rows = np.concatenate(paths)
+    has_durations = trials.rows["duration_ms"].take(rows).notna().any()
     trial = np.repeat(np.arange(len(paths)), list(map(len, paths)))[trials.kept[rows]]
     rows = rows[trials.kept[rows]]
     points = trials.points[rows]
@@ -218,7 +231,7 @@ def _measure_gaze(
     counts = np.bincount(cells, minlength=size)
     entries = np.bincount(cells[~stays[hits, region]], minlength=size)
     dwell = np.bincount(cells, durations[hits], size).astype(float)
-    if np.isnan(durations).all():
+    if not has_durations:
         dwell[:] = np.nan
     looked, first = np.unique(cells, return_index=True)
     onsets, ordinals = np.full((2, size), np.nan)
@@ -240,4 +253,4 @@ def _measure_gaze(
         "first_fixation": ordinals,
         "revisits": np.maximum(entries - 1, 0),
     }
-    return table.rename(columns={name: f"{name}_in_file" for name in measures}).assign(**measures)
+    return table.assign(**measures)

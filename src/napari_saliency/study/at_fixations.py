@@ -85,7 +85,7 @@ def read_at_fixations(
         part = table.assign(model=label, **dict(zip(MEASURES, found.T, strict=True)))
         if any(predictors.trained_on.values()):
             seen = [name in predictors.trained_on[label] for name in trials.dataset.names]
-            part["trained_on"] = np.array([*seen, False])[trials.owners]
+            part["trained_on"] = np.array([*seen, False])[trials.image_codes]
         parts.append(part[trials.kept])
     return pd.concat(parts, ignore_index=True)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,11 +21,13 @@ from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.files import PathLike, atomic_write
 from napari_saliency.core.names import listing
 from napari_saliency.core.progress import Progress, silent, tracked
+from napari_saliency.core.types import Array, Shape
 from napari_saliency.gaze.stimulus import Stimulus
 from napari_saliency.study.metrics import PAPER_AUC
 from napari_saliency.study.predictors import Predictors
 from napari_saliency.study.roc import FALSE_POSITIVE_RATES
 from napari_saliency.study.scores import FEW_GROUPS, OBSERVERS, GroupedScores
+from napari_saliency.study.scoring import has_human_maps
 from napari_saliency.study.trials import blur_sigma
 from napari_saliency.vision.maps import to_density
 
@@ -87,7 +90,8 @@ def plot_scores(
         figure.legend(
             handles, scores.models, loc="outside upper center", ncols=3 * columns, frameon=False
         )
-    figure.supxlabel(f"{scores.caption} 95% intervals.", fontsize="small")
+    alone = " where there are two or more" if (summary["n"] == 1).any() else ""
+    figure.supxlabel(f"{scores.caption} 95% intervals{alone}.", fontsize="small", wrap=True)
     return _plain_text(figure)
 
 
@@ -161,10 +165,15 @@ def plot_roc(scores: Evaluation, metrics: Sequence[str], axes: Axes | None = Non
 
 
 def plot_panel(
-    stimuli: Sequence[Stimulus], predictors: Predictors, progress: Progress = silent
+    stimuli: Sequence[Stimulus],
+    scores: GroupedScores,
+    predictors: Predictors,
+    progress: Progress = silent,
 ) -> Figure:
-    """Draw a row for each image: its fixations, the human map, and each model's map."""
-    titles = ["Stimulus", "People", *predictors.sources]
+    """Draw a row for each image: its fixations, the human maps, and each model's map."""
+    conditions = scores.groups.labels if _has_conditions(scores) else []
+    people = [f"People\n{label}" for label in conditions] or ["People"]
+    titles = ["Stimulus", *people, *predictors.sources]
     spans = [stimulus.geometry.span(stimulus.shape) for stimulus in stimuli]
     heights = np.clip([height / width for height, width in spans], 0.3, 2)
     figure = Figure((2 * len(titles) + 0.8, 2 * heights.sum() + 0.5), layout="constrained")
@@ -178,11 +187,11 @@ def plot_panel(
         y, x = stimulus.points[:: len(stimulus.points) // _MOST_DOTS + 1].T
         row[0].scatter(x, y, s=4, c="yellow", edgecolors="black", linewidths=0.2)
         row[0].set_ylabel(stimulus.name, fontsize="small")
-        maps = [
-            stimulus.human_map(shape, blur_sigma(stimulus)),
-            *predictors.maps(stimulus).values(),
-        ]
+        maps = [*_human_maps(stimulus, scores, shape), *predictors.maps(stimulus).values()]
         for axes, values in zip(row[1:], maps, strict=True):
+            if values is None:
+                axes.set_axis_off()
+                continue
             shown = axes.imshow(to_density(values), "magma", interpolation="bilinear", **where)
             shown.set_clim(_MAP_RANGE)
     for axes in grid.flat:
@@ -191,6 +200,25 @@ def plot_panel(
         axes.set_title(title, fontsize="medium")
     figure.colorbar(shown, ax=grid, label="Density (× chance)", extend="max", fraction=0.03)
     return _plain_text(figure)
+
+
+def _has_conditions(scores: GroupedScores) -> bool:
+    """Say whether each group has its own human map of an image."""
+    is_ready_made = any(stimulus.map_path for stimulus in scores.trials.dataset)
+    is_divided = bool(scores.by) and "image" not in scores.by
+    return is_divided and has_human_maps(scores.groups) and not is_ready_made
+
+
+def _human_maps(stimulus: Stimulus, scores: GroupedScores, shape: Shape) -> list[Array | None]:
+    """Return an image's human map, or each condition's: None where it has no fixation."""
+    sigma, trials = blur_sigma(stimulus), scores.trials
+    if not _has_conditions(scores):
+        return [stimulus.human_map(shape, sigma)]
+    codes = scores.groups.codes[trials.scored[trials.dataset.names.index(stimulus.name)]]
+    each = (stimulus.points[codes == group] for group in range(len(scores.groups)))
+    return [
+        replace(stimulus, fixations=p).human_map(shape, sigma) if len(p) else None for p in each
+    ]
 
 
 def _plain_text(figure: Figure) -> Figure:

@@ -21,6 +21,12 @@ NUMBER = "fixation"
 FIXATION_KEY = [*TRIAL_KEY, NUMBER]
 """The columns that together name one fixation."""
 
+IN_FILE = "_in_file"
+"""What is added to the name of a file's variable that a result needs for itself."""
+
+BLANK = "(blank)"
+"""What an empty cell is called. In a filter it is None."""
+
 _OTHER_NAMES = {
     "observer": "subject",
     "participant": "subject",
@@ -44,6 +50,7 @@ class FixationFilter:
         The observers to keep; by default all.
     where
         The value or values to keep, by column: ``{"condition": "search", "block": [1, 2]}``.
+        None stands for an empty cell.
     numbers
         The first and the last fixation of each trial to keep, counted from 1. ``(2, None)``
         leaves out the fixation with which a trial began.
@@ -151,7 +158,8 @@ class FixationFilter:
             yield _is_among(rows["subject"], self.subjects), "of other observers"
         for name, values in self.where.items():
             column = find_column(rows, name)
-            yield _is_among(rows[column], values), f"whose {column} is not {listing(values)}"
+            names = listing(BLANK if value is None else value for value in values)
+            yield _is_among(rows[column], values), f"whose {column} is not {names}"
 
     def _by_fixation(self, rows: pd.DataFrame) -> Iterator[tuple[Array, str]]:
         for name, column in _RANGES.items():
@@ -188,7 +196,8 @@ def find_column(rows: pd.DataFrame, name: str) -> str:
     """Return the column that a user means, in any letter case or by its everyday name."""
     folded = {str(column).casefold(): column for column in rows.columns}
     wanted = name.strip().casefold()
-    found = name if name in rows else folded.get(wanted, _OTHER_NAMES.get(wanted))
+    otherwise = folded.get(wanted + IN_FILE, _OTHER_NAMES.get(wanted))
+    found = name if name in rows else folded.get(wanted, otherwise)
     if found is None or found not in rows:
         raise SaliencyError(f"There is no column {name!r}, only {listing(rows.columns, 30)}.")
     return found
@@ -220,7 +229,11 @@ def _loosely(value: Any) -> float | str:
 def _is_among(column: pd.Series, values: Iterable[Any]) -> Array:
     present = column.dropna().unique().tolist()
     as_written, chosen = {str(value): value for value in present}, list[Any]()
+    blanks = np.zeros(len(column), bool)
     for wanted in values:
+        if wanted is None:
+            blanks = column.isna().to_numpy()
+            continue
         before = len(chosen)
         if str(wanted) in as_written:
             chosen.append(as_written[str(wanted)])
@@ -231,7 +244,7 @@ def _is_among(column: pd.Series, values: Iterable[Any]) -> Array:
         if len(chosen) == before:  # A slip of the pen must not quietly lose an observer.
             plural = "observers" if column.name == "subject" else f"values of {column.name}"
             raise SaliencyError(f"The {plural} are {listing(present)}, not {wanted!r}.")
-    return column.isin(chosen).to_numpy()
+    return column.isin(chosen).to_numpy() | blanks
 
 
 def _listed(values: Any) -> tuple[Any, ...]:

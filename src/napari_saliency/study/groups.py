@@ -57,7 +57,7 @@ class Groups:
     @classmethod
     def of(cls, trials: Trials, by: By) -> Self:
         """Group the fixations that pass the filter."""
-        wanted = trials.kept & (trials.owners >= 0)
+        wanted = trials.kept & (trials.image_codes >= 0)
         columns = dict(_variable(trials, name) for name in names_in(by))
         if not columns:
             return cls(np.where(wanted, 0, -1), pd.DataFrame(index=[0]))
@@ -116,7 +116,7 @@ def _variable(trials: Trials, asked: str) -> tuple[str, Any]:
     name, colon, width = (asked, "", "") if asked in trials.rows else asked.partition(":")
     column = find_column(trials.rows, name)
     if column == "image":
-        return column, pd.Series([*trials.dataset.names, ""]).take(trials.owners)
+        return column, pd.Series([*trials.dataset.names, ""]).take(trials.image_codes)
     if not colon and column not in BIN_WIDTHS:
         return column, trials.rows[column]
     size = pd.to_numeric(width, errors="coerce") if colon else BIN_WIDTHS[column]

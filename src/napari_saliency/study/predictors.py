@@ -1,7 +1,7 @@
 """What is scored: models, folders of maps and functions, and the maps that they give."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -53,6 +53,16 @@ def is_path(model: Any) -> bool:
     return isinstance(model, os.PathLike) or (isinstance(model, str) and model not in list_models())
 
 
+def training_warnings(trained_on: Mapping[str, Collection[str]]) -> list[str]:
+    """Warn of each model that was scored on images that it was trained on."""
+    return [
+        f"{label} was trained on {counted(len(names), 'image')} of these "
+        f"({listing(sorted(names), 3)}), where its scores are too good."
+        for label, names in trained_on.items()
+        if names
+    ]
+
+
 class Predictors:
     """Labelled sources of maps for some images. With ``reuse``, maps are kept once made.
 
@@ -90,12 +100,7 @@ class Predictors:
     @property
     def notes(self) -> list[str]:
         """A warning for each model that has been given its own training images."""
-        return [
-            f"{label} was trained on {counted(len(names), 'image')} of these "
-            f"({listing(sorted(names), 3)}), where its scores are too good."
-            for label, names in self.trained_on.items()
-            if names
-        ]
+        return training_warnings(self.trained_on)
 
     def maps(self, stimulus: Stimulus, progress: Progress = silent) -> dict[str, Array]:
         """Return every map of one image, which is decoded at most once."""

@@ -80,7 +80,7 @@ def describe_scoring(scores: Evaluation) -> dict[str, Any]:
             "format": attrs.get("format"),
             "images": len(trials.dataset),
             "observers": len(np.unique(trials.observers[0][scored])),
-            "trials": len(np.unique(trials.viewings[scored])),
+            "trials": len(np.unique(trials.trial_codes[scored])),
             "fixations": len(scored),
             "from_maps": not trials.has_table,
             "ready_made_human_maps": any(stimulus.map_path for stimulus in trials.dataset),
@@ -94,7 +94,7 @@ def describe_scoring(scores: Evaluation) -> dict[str, Any]:
             "rows_dropped_in_reading": attrs.get("dropped", {}),
             "filter": asdict(trials.keep),
             "filtered_out": trials.filtered_out,
-            "off_image": int((trials.kept & (trials.owners >= 0)).sum()) - len(scored),
+            "off_image": int((trials.kept & (trials.image_codes >= 0)).sum()) - len(scored),
             "scored_on_training_images": dict(scores.trained_on),
             "notes": list(scores.notes),
         },
@@ -102,6 +102,7 @@ def describe_scoring(scores: Evaluation) -> dict[str, Any]:
             "metrics": list(scores.table().columns),
             "by": scores.by,
             "over": scores.over,
+            "group_comparisons": scores.group_comparisons,
             "ceiling": OBSERVERS in scores.table().index.get_level_values("model"),
             "resamples": RESAMPLES,
             "seed": scores.seed,
@@ -149,6 +150,7 @@ def _sentences(record: Mapping[str, Any]) -> Iterator[str]:
         f"{statistics['resamples']:,} bootstrap resamples of the {statistics['over']}. Differences "
         "between models are paired."
     )
+    yield from statistics["group_comparisons"]
     if record.get("areas_of_interest"):
         yield (
             "A fixation counted in every area of interest that held its position. Dwell time is "
@@ -160,6 +162,8 @@ def _sentences(record: Mapping[str, Any]) -> Iterator[str]:
             "model, by MultiMatch (Dewhurst et al., 2012) without simplification. Each fixation's "
             "likelihood, given those before it, was taken under the next-fixation model."
         )
+    if name := record.get("scanpath_model"):
+        yield f"The next-fixation model was {name}."
 
 
 def _geometry(geometry: Mapping[str, Any]) -> str:

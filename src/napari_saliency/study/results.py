@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,9 +11,11 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from napari_saliency.core.errors import SaliencyError
-from napari_saliency.core.files import PathLike, refuse_to_replace, write_text, write_together
+from napari_saliency.core.files import PathLike, refuse_to_replace, write_text
 from napari_saliency.io.write_table import write_csv
+from napari_saliency.study.predictors import training_warnings
 from napari_saliency.study.provenance import describe_scoring, write_methods
+from napari_saliency.study.results_folder import writing_results
 from napari_saliency.study.scores import GroupedScores
 
 if TYPE_CHECKING:
@@ -46,13 +47,12 @@ class Evaluation(GroupedScores):
     """The files that were read, which saving never replaces."""
 
     def __repr__(self) -> str:
-        warnings = self.notes[len(self.notes) - len(self.trained_on) :]
-        return "\n".join([self.table().to_string(), *warnings])
+        return "\n".join([self.table().to_string(), *training_warnings(self.trained_on)])
 
     @cached_property
     def per_image(self) -> pd.DataFrame:
         """A row for each image, group and model, with its ``fixations`` and its metrics."""
-        table = self._decoded(self._images, image=self.trials.dataset.names)
+        table = super().per_image
         if seen := [(model, image) for model, names in self.trained_on.items() for image in names]:
             table["trained_on"] = pd.MultiIndex.from_frame(table[["model", "image"]]).isin(seen)
         return table
@@ -108,25 +108,25 @@ class Evaluation(GroupedScores):
         Parameters
         ----------
         folder
-            Where to write. No file that was scored is replaced.
+            Where to write. No file that was scored is replaced. Earlier results there are
+            removed, but for files that have been edited since.
         figures : {"pdf", "svg", "png"}
             The format of ``scores`` and ``roc``. There is always a ``roc.png`` too.
         """
-        with write_together(folder, self.inputs) as staging:
+        with writing_results(folder, self.inputs, self.provenance) as staging:
             write_evaluation(self, staging, figures, self.provenance)
 
 
 def write_evaluation(
     scores: Evaluation, folder: Path, figures: str, provenance: Mapping[str, Any]
 ) -> None:
-    """Write the files of :meth:`Evaluation.save` into an empty folder."""
+    """Write the tables, figures and methods of :meth:`Evaluation.save` into an empty folder."""
     from napari_saliency.study.figures import save_figure
 
     write_scores(scores, folder, "scores", figures)
     roc = scores.plot_roc()
     for suffix in {figures, "png"}:
         save_figure(roc, folder / f"roc.{suffix}")
-    write_text(folder / "provenance.json", json.dumps(provenance, indent=1, default=str) + "\n")
     write_text(folder / "methods.txt", write_methods(provenance))
 
 

@@ -20,15 +20,14 @@ from napari_saliency.scanpaths.model import (
 )
 from napari_saliency.study.filters import NUMBER, FixationFilter
 from napari_saliency.study.groups import By, Groups
+from napari_saliency.study.headings import SCANPATH_METRICS
 from napari_saliency.study.metrics import GroundTruth
-from napari_saliency.study.multimatch import DIMENSIONS, Paths, compare_pairs
+from napari_saliency.study.multimatch import Paths, compare_pairs
 from napari_saliency.study.predictors import Models, Predictors
 from napari_saliency.study.scores import OBSERVERS, GroupedScores, check_unit
 from napari_saliency.study.scoring import on_scoring_grid, refuse_observers_label
 from napari_saliency.study.trials import ImageNames, Trials
 from napari_saliency.vision.geometry import Viewing, ViewingLike
-
-SCANPATH_METRICS = ("Likelihood", "History gain", *DIMENSIONS)
 
 PARTNERS = 20
 """Paths that each trial is compared with, at most, so that time grows only with the trials."""
@@ -123,10 +122,12 @@ def score_scanpaths(
         image = _ImagePaths(trials, index, seed, report)
         for label, saliency in predictors.maps(stimulus, report).items():
             seen = _as_seen_by(predictors.sources[label], stimulus)
-            eye = scanpath_model_for(getattr(predictors.sources[label], "name", ""), scanpath_model)
-            found[label][:2, trials.scored[index]] = image.likelihood(eye, saliency, seen)
+            path_model = scanpath_model_for(
+                getattr(predictors.sources[label], "name", ""), scanpath_model
+            )
+            found[label][:2, trials.scored[index]] = image.likelihood(path_model, saliency, seen)
             if whole_trials:  # A trial's values stand on its first fixation.
-                found[label][2:, image.firsts] = image.likeness_to_model(eye, saliency, seen)
+                found[label][2:, image.firsts] = image.likeness_to_model(path_model, saliency, seen)
         if whole_trials:
             found[OBSERVERS][2:, image.firsts] = image.likeness_to_others(conditions.codes)
     values = {label: dict(zip(SCANPATH_METRICS, own, strict=True)) for label, own in found.items()}
@@ -153,23 +154,27 @@ class _ImagePaths:
         places = trials.points[self._rows, ::-1] * self._square
         self._paths = Paths(np.column_stack([places, durations]), np.array(list(map(len, paths))))
 
-    def likelihood(self, eye: ScanpathModel, saliency: Array, seen: Viewing) -> Sequence[Array]:
+    def likelihood(
+        self, path_model: ScanpathModel, saliency: Array, seen: Viewing
+    ) -> Sequence[Array]:
         """Return each fixation's likelihood and gain. Filtered ones stay in its history."""
         trials, shape = self._trials, self._stimulus.shape
         rows, scored = trials.by_image[self._index], trials.scored[self._index]
-        paths = trials.paths(rows[np.isin(trials.viewings[rows], trials.viewings[self.firsts])])
+        paths = trials.paths(
+            rows[np.isin(trials.trial_codes[rows], trials.trial_codes[self.firsts])]
+        )
         parts = []
         for start in tracked(range(0, len(paths), _PATHS_AT_ONCE), self._progress, "Paths"):
             places = [trials.points[path, ::-1] for path in paths[start : start + _PATHS_AT_ONCE]]
-            parts += eye.log_likelihood(saliency, places, shape, seen)
+            parts += path_model.log_likelihood(saliency, places, shape, seen)
         bits = pd.Series(np.concatenate(parts), np.concatenate(paths)).loc[scored].to_numpy()
         grid, points = on_scoring_grid(shape, trials.points[scored])
         return bits, bits - GroundTruth(grid, points).bits(saliency)
 
-    def likeness_to_model(self, eye: ScanpathModel, saliency: Array, seen: Viewing) -> Array:
+    def likeness_to_model(self, path_model: ScanpathModel, saliency: Array, seen: Viewing) -> Array:
         """Compare each trial with the fixations of the same numbers in paths of the model."""
         steps = np.minimum(self._trials.rows[NUMBER].to_numpy()[self._rows], int(LENGTH.high))
-        drawn = eye.sample(
+        drawn = path_model.sample(
             saliency,
             self._stimulus.shape,
             seen,

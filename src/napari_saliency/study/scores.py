@@ -86,20 +86,20 @@ class GroupedScores:
     @cached_property
     def per_image(self) -> pd.DataFrame:
         """A row for each image, group and model, with its ``fixations`` and its metrics."""
-        return self._decoded(self._images, image=self.trials.dataset.names)
+        return self._decoded(self._images, {"image": self.trials.dataset.names})
 
     @cached_property
     def per_observer(self) -> pd.DataFrame:
         """A row for each observer, group and model: the means over the observer's images."""
-        return self._decoded(self._observers, subject=self.trials.observers[1])
+        return self._decoded(self._observers, {"subject": self.trials.observers[1]})
 
     @cached_property
     def per_trial(self) -> pd.DataFrame:
         """A row for each trial, group and model, with its variables: ready for a mixed model."""
-        cells = self._cell_means(self.trials.viewings)
-        examples = np.empty(self.trials.viewings.max() + 1, np.intp)
-        examples[self.trials.viewings] = np.arange(len(self.trials.rows))
-        table = self._decoded(cells, **self.trials.describe(examples))
+        cells = self._cell_means(self.trials.trial_codes)
+        examples = np.empty(self.trials.trial_codes.max() + 1, np.intp)
+        examples[self.trials.trial_codes] = np.arange(len(self.trials.rows))
+        table = self._decoded(cells, dict(self.trials.describe(examples).items()))
         return table.dropna(axis=1, how="all")
 
     @cached_property
@@ -126,7 +126,10 @@ class GroupedScores:
         """What the means are of, in a sentence."""
         count = self._units["unit"].nunique()
         groups = f" by {' and '.join(self.by)}" if self.by else ""
-        return f"Means{groups} over {counted(count, self.over[:-1])}."
+        sizes = self._units.groupby("group")["unit"].nunique()
+        extent = " to ".join(dict.fromkeys(f"{size:,}" for size in (sizes.min(), sizes.max())))
+        each = f" ({extent} in a group)" if sizes.min() < count else ""
+        return f"Means{groups} over {counted(count, self.over[:-1])}{each}."
 
     def taken_over(self, unit: str) -> Self:
         """Return these scores with their means and intervals over another unit.
@@ -177,39 +180,51 @@ class GroupedScores:
         """
         return self._model_gain(model, reference).droplevel("model")[_SUMMARY[:3]]
 
-    def group_difference(self, group: Any, reference: Any) -> pd.DataFrame:
+    def group_difference(self, group: Any, reference: Any, over: str | None = None) -> pd.DataFrame:
         """Compare two groups, for every model.
 
         Parameters
         ----------
         group, reference
             Their values of the variable in ``by``, or tuples if there are several.
+        over : {"images", "observers"}, optional
+            What to resample. By default it is the observers if the groups are of different
+            people, and else what the means are taken over.
 
         Returns
         -------
         pandas.DataFrame
             By model and metric, the ``mean``, ``low`` and ``high`` (95%) of ``group`` less
-            ``reference``, the number ``n`` of images or observers, and whether it is ``paired``.
+            ``reference``, the number ``n`` of the images or observers that it is ``over``, and
+            whether it is ``paired``.
 
         Notes
         -----
         If at least half of the smaller group's images or observers are in the other too, the
         difference is paired over those. Otherwise the groups are resampled independently.
+
+        Groups whose observers cannot be paired in that way are of different people. Any two
+        sets of people differ on every image alike, so resampling images would find false effects.
         """
         codes, rows = [self.groups.find(one) for one in (group, reference)], {}
+        if over is None:
+            people = [set(self._observers.query(f"group == {code}")["unit"]) for code in codes]
+            over = self.over if _can_pair(*people) else "observers"
+        check_unit(over)
+        units = self._images if over == "images" else self._observers
         for index, model in enumerate(self.models):
-            own = self._units[self._units["model"] == index].set_index("unit")
+            own = units[units["model"] == index].set_index("unit")
             for metric in self.metrics:
                 first, second = (own.loc[own["group"] == c, metric].dropna() for c in codes)
                 gains = (first - second).dropna().to_numpy()
-                paired = 2 * len(gains) >= min(len(first), len(second))
+                paired = _can_pair(set(first.index), set(second.index))
                 if paired:
                     found = mean_intervals(gains, np.zeros(len(gains), np.intp), 1, self.seed)[:, 0]
                 else:
                     found = unpaired_interval(first.to_numpy(), second.to_numpy(), self.seed)
-                rows[model, metric] = *found, paired
+                rows[model, metric] = *found, paired, over
         index = pd.MultiIndex.from_tuples(rows, names=["model", "metric"])
-        return pd.DataFrame(rows.values(), index, [*_SUMMARY, "paired"]).astype({"n": int})
+        return pd.DataFrame(rows.values(), index, [*_SUMMARY, "paired", "over"]).astype({"n": int})
 
     @cached_property
     def differences(self) -> pd.DataFrame:
@@ -219,7 +234,7 @@ class GroupedScores:
         """
         parts, labels = [], self.groups.labels
         for pair in combinations(self.models, 2):
-            gain = self._model_gain(*pair).assign(paired=True)
+            gain = self._model_gain(*pair).assign(paired=True, over=self.over)
             within = np.repeat(labels, len(self.metrics))
             parts.append(_contrast(gain, "models", *pair, within))
         has_few = len(self.groups) <= FEW_GROUPS
@@ -228,9 +243,34 @@ class GroupedScores:
             gain = self.group_difference(first, second)
             parts.append(_contrast(gain, "groups", a, b, gain.index.get_level_values("model")))
         if not parts:
-            columns = ["between", "first", "second", "within", "metric", *_SUMMARY, "paired"]
+            columns = [
+                "between",
+                "first",
+                "second",
+                "within",
+                "metric",
+                *_SUMMARY,
+                "paired",
+                "over",
+            ]
             return pd.DataFrame(columns=columns)
         return pd.concat(parts).dropna(subset="mean").reset_index(drop=True)
+
+    @property
+    def group_comparisons(self) -> list[str]:
+        """How the groups of :attr:`differences` were compared, in a sentence for each way."""
+        if not 1 < len(self.groups) <= FEW_GROUPS:
+            return []
+        ways = self.differences.query("between == 'groups'").groupby(["over", "paired"])
+        sentences = []
+        for (over, paired), rows in ways:
+            pairs = "; ".join((rows["first"] + " - " + rows["second"]).unique())
+            which = f" ({pairs})" if len(ways) > 1 else ""
+            how = (
+                f"paired over {over}" if paired else f"unpaired: each group's {over} were resampled"
+            )
+            sentences.append(f"Differences between groups{which} are {how}.")
+        return sentences
 
     def plot(self, metrics: str | Sequence[str] | None = None) -> Figure:
         """Draw the means with their intervals.
@@ -286,7 +326,7 @@ class GroupedScores:
     @cached_property
     def _images(self) -> pd.DataFrame:
         """The codes ``unit`` (the image), ``group`` and ``model``, and their scores."""
-        cells = self._cell_means(self.trials.owners)
+        cells = self._cell_means(self.trials.image_codes)
         if len(self.of_maps):
             cells = cells.set_index(["unit", "group", "model"])
             cells = cells.drop(columns=self.of_maps.columns).join(self.of_maps, how="outer")
@@ -297,7 +337,7 @@ class GroupedScores:
     def _observers(self) -> pd.DataFrame:
         """The same for observers, in whose means each image counts once."""
         images = len(self.trials.dataset)
-        cells = self._cell_means(self.trials.observers[0] * images + self.trials.owners)
+        cells = self._cell_means(self.trials.observers[0] * images + self.trials.image_codes)
         each = cells.assign(unit=cells["unit"] // images).groupby(["unit", "group", "model"])
         return (
             each[list(self.metrics)].mean().assign(fixations=each["fixations"].sum()).reset_index()
@@ -333,7 +373,7 @@ class GroupedScores:
             fixations=sizes[repeated],
         )
 
-    def _decoded(self, cells: pd.DataFrame, **unit_columns: Any) -> pd.DataFrame:
+    def _decoded(self, cells: pd.DataFrame, unit_columns: Mapping[Any, Any]) -> pd.DataFrame:
         """Replace codes with the names of models, the groups' values and what describes a unit."""
         coded = [
             (unit_columns, "unit"),
@@ -353,6 +393,11 @@ def as_text(mean: float, low: float, high: float) -> str:
     if np.isnan(mean):
         return ""
     return f"{mean:z.3f}" if np.isnan(low) else f"{mean:z.3f} [{low:z.3f}, {high:z.3f}]"
+
+
+def _can_pair(first: set[int], second: set[int]) -> bool:
+    """Say whether at least half of the smaller set is in the other too."""
+    return 2 * len(first & second) >= min(len(first), len(second))
 
 
 def _contrast(

@@ -12,11 +12,13 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from napari_saliency.core.errors import SaliencyError
-from napari_saliency.core.files import PathLike, write_together
+from napari_saliency.core.files import PathLike
 from napari_saliency.core.names import listing
 from napari_saliency.core.progress import Progress, silent
+from napari_saliency.gaze.dataset import Dataset
 from napari_saliency.gaze.options import READER_OPTIONS, read_for_images
 from napari_saliency.io.write_table import write_csv
+from napari_saliency.scanpaths.model import SHIPPED, ScanpathModelLike, load_scanpath_model
 from napari_saliency.study.areas import AreasOfInterest, StudyRegions, measure_areas
 from napari_saliency.study.at_fixations import read_at_fixations
 from napari_saliency.study.evaluation import evaluate_trials
@@ -25,6 +27,7 @@ from napari_saliency.study.groups import By, names_in
 from napari_saliency.study.predictors import Models, Predictors, with_baseline
 from napari_saliency.study.provenance import write_methods
 from napari_saliency.study.results import Evaluation, write_evaluation, write_scores
+from napari_saliency.study.results_folder import writing_results
 from napari_saliency.study.scanpath_scores import score_scanpaths
 from napari_saliency.study.scores import GroupedScores, check_unit
 from napari_saliency.study.trials import ImageNames, Trials
@@ -57,6 +60,8 @@ class Study:
         Areas of interest, as for :func:`areas_of_interest`.
     scanpaths
         Whether to run :func:`evaluate_scanpaths` too.
+    scanpath_model
+        The next-fixation model for that, such as one from :func:`train_scanpaths`.
 
     Examples
     --------
@@ -79,6 +84,7 @@ class Study:
     seed: int = 0
     regions: StudyRegions | None = None
     scanpaths: bool = False
+    scanpath_model: ScanpathModelLike | None = None
     file: Path | None = field(default=None, repr=False)
     """The file that it was opened from."""
     notes: Sequence[str] = field(default=(), repr=False)
@@ -86,6 +92,8 @@ class Study:
 
     def __post_init__(self) -> None:
         check_unit(self.over)
+        if self.scanpath_model is not None and not self.scanpaths:
+            raise SaliencyError("A scanpath_model is used only with scanpaths=True.")
         if not all(isinstance(one, str | os.PathLike) for one in [self.images, *self.tables]):
             raise SaliencyError(
                 "A study names its images and fixations by their paths. Arrays and DataFrames "
@@ -212,7 +220,9 @@ class Study:
             The answers.
         """
         trials.dataset.notes = [*dict.fromkeys([*self.notes, *trials.notes])]
-        predictors = Predictors(with_baseline(self.models), trials.dataset, progress, reuse=True)
+        path_model = load_scanpath_model(self.scanpath_model) if self.scanpath_model else None
+        images = self.mapped_images(trials)
+        predictors = Predictors(with_baseline(self.models), images, progress, reuse=True)
         groupings = [self.by, NUMBER] if trials.has_table else [self.by]
         scores, *others = evaluate_trials(
             trials, predictors, groupings, self.over, self.ceiling, self.seed, progress
@@ -222,12 +232,35 @@ class Study:
             areas = measure_areas(trials, predictors, self.regions, progress)
         if self.scanpaths:
             paths = score_scanpaths(
-                trials, predictors, self.by, self.over, None, self.seed, progress
+                trials, predictors, self.by, self.over, path_model, self.seed, progress
             )
         return StudyResults(self, scores, others[0] if others else None, areas, paths, predictors)
 
+    def mapped_images(self, trials: Trials) -> Dataset:
+        """Return the images of which the models make maps.
+
+        Parameters
+        ----------
+        trials
+            What :meth:`load` gave.
+
+        Returns
+        -------
+        Dataset
+            Those that are scored, and with regions also those on which no fixation counts.
+        """
+        return (trials if self.regions is None else trials.presented).dataset
+
     @property
-    def own_files(self) -> list[Path]:
+    def scanpath_files(self) -> list[Path]:
+        """The file of its scanpath model, if that has one."""
+        model = self.scanpath_model
+        return (
+            [Path(model)] if isinstance(model, str | os.PathLike) and model not in SHIPPED else []
+        )
+
+    @property
+    def region_files(self) -> list[Path]:
         """The file of its regions, if they have one."""
         return [Path(self.regions)] if isinstance(self.regions, str | os.PathLike) else []
 
@@ -270,10 +303,12 @@ class StudyResults:
     @property
     def provenance(self) -> dict[str, Any]:
         """That of the :attr:`scores`, with the reading options and the other analyses."""
+        path_model = self.study.scanpath_model
         return self.scores.provenance | {
             "reading": dict(self.study.reading),
             "areas_of_interest": self.areas is not None,
             "scanpaths": self.scanpaths is not None,
+            "scanpath_model": load_scanpath_model(path_model).name if path_model else None,
         }
 
     @property
@@ -284,7 +319,9 @@ class StudyResults:
     @property
     def inputs(self) -> list[Path]:
         """The files that were read, which saving never replaces."""
-        return [*self.scores.inputs, *self.study.own_files, *filter(None, [self.study.file])]
+        study = self.study
+        own = [*study.region_files, *study.scanpath_files, *filter(None, [study.file])]
+        return [*self.scores.inputs, *own]
 
     def at_fixations(self, progress: Progress = silent) -> pd.DataFrame:
         """Read each model's map at each fixation.
@@ -304,6 +341,8 @@ class StudyResults:
     def plot_panel(self, images: By = None, progress: Progress = silent) -> Figure:
         """Draw some stimuli with their fixations, beside the human map and each model's.
 
+        Up to eight conditions of the study's ``by`` have a human map each.
+
         Parameters
         ----------
         images
@@ -319,7 +358,7 @@ class StudyResults:
 
         dataset = self.scores.trials.dataset
         chosen = dataset.subset(names_in(images)) if images else dataset[:_PANEL_IMAGES]
-        return plot_panel(chosen, self.predictors, progress)
+        return plot_panel(chosen, self.scores, self.predictors, progress)
 
     def save(self, folder: PathLike, figures: str = "pdf", progress: Progress = silent) -> None:
         """Write every table and figure, the provenance and the methods: all of them, or none.
@@ -327,7 +366,8 @@ class StudyResults:
         Parameters
         ----------
         folder
-            Where to write. None of the study's sources is replaced.
+            Where to write. None of the study's sources is replaced. Earlier results there are
+            removed, but for files that have been edited since.
         figures : {"pdf", "svg", "png"}
             The format of the figures.
         progress
@@ -335,7 +375,7 @@ class StudyResults:
         """
         from napari_saliency.study.figures import save_figure
 
-        with write_together(folder, self.inputs) as staging:
+        with writing_results(folder, self.inputs, self.provenance) as staging:
             progress(0, 0, "Writing the scores")
             write_evaluation(self.scores, staging, figures, self.provenance)
             if self.by_fixation is not None:

@@ -1,10 +1,10 @@
 """The study file: versioned JSON that names its sources by relative path, with their digests."""
 
-import hashlib
 import json
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, replace
 from importlib.metadata import version
 from pathlib import Path
@@ -19,16 +19,17 @@ from napari_saliency.core.limits import MAX_PIXELS, check_limit
 from napari_saliency.core.names import counted, listing
 from napari_saliency.core.progress import Progress, silent, tracked
 from napari_saliency.gaze.trials import run_starts
-from napari_saliency.io.kinds import is_zarr
 from napari_saliency.models.features.extractor import Record
 from napari_saliency.models.registry import list_models, load_model
 from napari_saliency.models.svm import SvmModel
 from napari_saliency.regions.measure import LabelRegions, Regions, as_labels
+from napari_saliency.scanpaths.model import ScanpathModel
 from napari_saliency.study.areas import by_image_name
 from napari_saliency.study.filters import FixationFilter, Limits
 from napari_saliency.study.groups import names_in
 from napari_saliency.study.map_folder import MapFolder
 from napari_saliency.study.predictors import is_path, label_models
+from napari_saliency.study.results_folder import digest
 from napari_saliency.study.study import Study
 from napari_saliency.vision.geometry import Viewing
 
@@ -103,6 +104,7 @@ class StudyFile(Record):
     models: dict[str, _Model]
     ceiling: bool
     scanpaths: bool
+    scanpath_model: _Model | None = None
     seed: int
     regions: str | dict[str, _Regions] | None
     sha256: dict[str, str]
@@ -118,17 +120,28 @@ def write_study(study: Study, path: Path, progress: Progress = silent) -> None:
     def relative(source: PathLike | None) -> Any:
         return None if source is None else _relative(source, folder)
 
-    digests = {relative(file): _digest(file) for file in tracked(sources, progress, "Digesting")}
+    digests = {relative(file): digest(file) for file in tracked(sources, progress, "Digesting")}
     with write_together(folder, sources) as staging:
-        models = {}
+
+        def saved_beside(model: Any, label: str) -> _Model:
+            name = _save_model(model, staging, f"{path.stem}-{label}")
+            digests[name] = digest(staging / name)
+            return _Model(path=name)
+
+        models, path_model = {}, None
         for label, model in label_models(study.models).items():
             if is_path(model):
                 models[label] = _Model(path=relative(model))
             elif isinstance(model, str):
                 models[label] = _Model(name=model, weights=_weights(model))
             else:
-                name = _save_model(model, staging, f"{path.stem}-{label}")
-                models[label], digests[name] = _Model(path=name), _digest(staging / name)
+                models[label] = saved_beside(load_model(model), label)
+        if isinstance(study.scanpath_model, ScanpathModel):
+            path_model = saved_beside(study.scanpath_model, "scanpaths")
+        elif study.scanpath_files:
+            path_model = _Model(path=relative(study.scanpath_model))
+        elif study.scanpath_model is not None:
+            path_model = _Model(name=str(study.scanpath_model))
         tests, regions = study.test_images, study.regions
         file = StudyFile(
             saved_with=version("napari-saliency"),
@@ -146,6 +159,7 @@ def write_study(study: Study, path: Path, progress: Progress = silent) -> None:
             models=models,
             ceiling=study.ceiling,
             scanpaths=study.scanpaths,
+            scanpath_model=path_model,
             seed=study.seed,
             regions=(
                 relative(regions)
@@ -165,7 +179,8 @@ def read_study(path: Path, accept_changes: bool = False, progress: Progress = si
         return Path(os.path.normpath(folder.resolve() / name)) if isinstance(name, str) else name
 
     named = [file.images, *file.fixations, file.maps, file.test_images, file.regions]
-    named += [model.path for model in file.models.values()]
+    path_model = file.scanpath_model or _Model()
+    named += [model.path for model in [*file.models.values(), path_model]]
     if lost := [name for name in named if isinstance(name, str) and not located(name).exists()]:
         raise SaliencyError(
             f"The study's sources {listing(lost)} were not found from {folder}. A study file "
@@ -191,9 +206,10 @@ def read_study(path: Path, accept_changes: bool = False, progress: Progress = si
             else located(regions)
         ),
         scanpaths=file.scanpaths,
+        scanpath_model=path_model.name or located(path_model.path),
         file=path.absolute(),
     )
-    saved = {located(name): (name, digest) for name, digest in file.sha256.items()}
+    saved = {located(name): (name, sha256) for name, sha256 in file.sha256.items()}
     changes = _changes(saved, study, folder, progress)
     if changes and not accept_changes:
         advice = "Put them back as they were, or accept the changes to use them as they are."
@@ -207,6 +223,8 @@ def read_study(path: Path, accept_changes: bool = False, progress: Progress = si
 
 
 def _parse(path: Path) -> StudyFile:
+    if not path.is_file():
+        raise SaliencyError(f"There is no study file {path}.")
     check_limit(f"The study file {path}", path.stat().st_size, MAX_BYTES, "bytes")
     try:
         content = json.loads(path.read_bytes())
@@ -240,10 +258,14 @@ def _format_of(path: Path) -> object:
 def _sources(study: Study, progress: Progress) -> list[Path]:
     """Return every file that a study reads."""
     trials = study.load(progress)
-    files = [*trials.files, *study.own_files]
+    files = [*trials.files, *study.region_files, *study.scanpath_files]
     for model in filter(is_path, label_models(study.models).values()):
         is_folder = Path(model).is_dir()
-        files += MapFolder(model, trials.dataset).files.values() if is_folder else [Path(model)]
+        files += (
+            MapFolder(model, study.mapped_images(trials)).files.values()
+            if is_folder
+            else [Path(model)]
+        )
     return list(dict.fromkeys(files))
 
 
@@ -253,12 +275,13 @@ def _changes(
     """Say which sources are gone, have changed, or would now be read as well."""
     found: dict[str, list[str]] = {"gone": [], "changed": [], "been added": []}
     for file in tracked(saved, progress, "Checking the sources"):
-        name, digest = saved[file]
+        name, sha256 = saved[file]
         if not file.exists():
             found["gone"].append(name)
-        elif _digest(file) != digest:
+        elif digest(file) != sha256:
             found["changed"].append(name)
-    if not any(found.values()):  # A changed file may not even be readable.
+    # What has changed may not be readable, and is then the thing to name.
+    with suppress(*((SaliencyError, OSError) if any(found.values()) else ())):
         known = {file.resolve() for file in saved}
         added = (file for file in _sources(study, progress) if file.resolve() not in known)
         found["been added"] = [_relative(file, folder) for file in added]
@@ -280,17 +303,6 @@ def _relative(source: PathLike, folder: Path) -> str:
         return place.as_posix()
 
 
-def _digest(path: Path) -> str:
-    """Return the SHA-256 of a file, or of the digests of all the files of a zarr store."""
-    if path.is_dir() and is_zarr(path):
-        parts = (_digest(file) for file in sorted(path.rglob("*")) if file.is_file())
-        return hashlib.sha256("".join(parts).encode()).hexdigest()
-    if not path.is_file():
-        raise SaliencyError(f"There is no file {path}.")
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def _weights(name: str) -> str | None:
     model = load_model(name) if name in list_models() else None
     return model.settings if isinstance(model, SvmModel) else None
@@ -298,9 +310,8 @@ def _weights(name: str) -> str | None:
 
 def _save_model(model: Any, folder: Path, stem: str) -> str:
     """Save a model that has no file, under a name that no other model would get."""
-    loaded = load_model(model)
-    loaded.save(draft := folder / "model")
-    name = re.sub(r"[^\w-]+", "-", stem)[:80] + f"-{_digest(draft)[:8]}.json"
+    model.save(draft := folder / "model")
+    name = re.sub(r"[^\w-]+", "-", stem)[:80] + f"-{digest(draft)[:8]}.json"
     draft.replace(folder / name)
     return name
 

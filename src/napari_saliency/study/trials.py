@@ -1,6 +1,6 @@
 """A study's images and fixations, loaded once for every analysis."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,20 +13,18 @@ from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.files import PathLike
 from napari_saliency.core.progress import Progress, silent, tracked
 from napari_saliency.core.types import Array
-from napari_saliency.gaze.dataset import Dataset, load_dataset
+from napari_saliency.gaze.dataset import Dataset, as_shown, load_dataset
 from napari_saliency.gaze.density import on_image
 from napari_saliency.gaze.layout import Images, find_gaze, find_stimuli
 from napari_saliency.gaze.read import Fixations, read_paired
 from napari_saliency.gaze.stimulus import Stimulus
 from napari_saliency.gaze.trials import TRIAL_KEY, group_codes, variables
-from napari_saliency.study.filters import NUMBER, FixationFilter, numbered
+from napari_saliency.study.filters import NUMBER, FixationFilter, find_column, numbered
+from napari_saliency.study.headings import apart_from_results
 from napari_saliency.vision.geometry import Viewing, ViewingLike
 
 ImageNames = PathLike | Iterable[str]
 """Names of images, or a text file with one on each line."""
-
-_RESULT_COLUMNS = ("model", "metric", "fixations", "region")
-"""Results need these headings, so a file's own variable of such a name ends in ``_in_file``."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +37,7 @@ class Trials:
         The images, each with its geometry and the fixations that are scored.
     rows
         The table before the filter, with each fixation's number.
-    owners
+    image_codes
         For each row, its image's position in ``dataset``, or -1.
     kept
         Which rows pass the filter. Some may lie off their image.
@@ -49,15 +47,19 @@ class Trials:
         Files that chose the images.
     filtered_out
         How many fixations on those images the filter left out.
+    unscored
+        The images that were shown in wanted trials, but on which no fixation counts, each with
+        the positions of its rows.
     """
 
     dataset: Dataset
     rows: pd.DataFrame
-    owners: Array
+    image_codes: Array
     kept: Array
     keep: FixationFilter = field(default_factory=FixationFilter)
     lists: Sequence[Path] = ()
     filtered_out: int = 0
+    unscored: Mapping[Stimulus, Array] = field(default_factory=dict)
 
     @classmethod
     def load(
@@ -86,12 +88,14 @@ class Trials:
             trials = cls._with_table(images, fixations, maps, keep or FixationFilter(), progress)
         if test_images is not None:
             lists = [Path(test_images)] if isinstance(test_images, str | Path) else []
-            trials = replace(trials._only(trials.dataset.subset(test_images)), lists=lists)
-        noted = test_images is None or trials.owners >= 0
+            chosen = trials._only(trials.dataset.subset(test_images))
+            trials = replace(chosen, lists=lists, unscored={})
+        noted = test_images is None or trials.image_codes >= 0
         notes = trials.keep.select(trials.rows, noted)[1]
         trials = replace(trials, filtered_out=int((~trials.kept & noted).sum()))
         stimuli = (stimulus.seen(seen) for stimulus in trials.dataset)
-        return replace(trials, dataset=Dataset(stimuli, [*trials.notes, *notes]))
+        unscored = {stimulus.seen(seen): rows for stimulus, rows in trials.unscored.items()}
+        return replace(trials, dataset=Dataset(stimuli, [*trials.notes, *notes]), unscored=unscored)
 
     @classmethod
     def _with_table(
@@ -104,20 +108,29 @@ class Trials:
     ) -> Self:
         stimuli = find_stimuli(images)
         rows, groups = read_paired(fixations, stimuli, progress)
-        rows = numbered(rows.rename(columns={name: f"{name}_in_file" for name in _RESULT_COLUMNS}))
+        rows = numbered(apart_from_results(rows))
         kept, notes = keep.select(rows)
-        owners = np.empty(len(rows), np.intp)
+        image_codes = np.empty(len(rows), np.intp)
         for position, chosen in groups.items():
-            owners[chosen] = position
+            image_codes[chosen] = position
         if not kept.any():
             raise SaliencyError(" ".join(["No fixation passes the filter.", *notes]))
         dataset = load_dataset(images, rows if kept.all() else rows[kept], maps, progress=progress)
-        return cls(Dataset(stimuli), rows, owners, kept, keep)._only(dataset)
+        trials, scored, unscored = (
+            cls(Dataset(stimuli), rows, image_codes, kept, keep),
+            set(dataset.names),
+            {},
+        )
+        for position, own in groups.items():
+            if stimuli[position].name not in scored and trials.in_wanted_trials[own].any():
+                shown = as_shown(stimuli[position], rows.take(own))
+                unscored[replace(shown, fixations=np.empty((0, 2)))] = own
+        return replace(trials._only(dataset), unscored=unscored)
 
     @classmethod
     def _without_table(cls, dataset: Dataset, progress: Progress) -> Self:
         counts = [len(s.points) for s in tracked(dataset, progress, "Reading fixations")]
-        owners = np.repeat(np.arange(len(dataset)), counts)
+        image_codes = np.repeat(np.arange(len(dataset)), counts)
 
         def column(name: str, otherwise: float) -> Array:
             parts = zip((getattr(s, name) for s in dataset), counts, strict=True)
@@ -126,7 +139,7 @@ class Trials:
         y, x = np.concatenate([stimulus.points for stimulus in dataset]).T
         rows = pd.DataFrame(
             {
-                "image": pd.Series(dataset.names).take(owners).array,
+                "image": pd.Series(dataset.names).take(image_codes).array,
                 "subject": column("observers", 0),
                 "x": x,
                 "y": y,
@@ -135,13 +148,34 @@ class Trials:
                 "start_ms": np.nan,
             }
         )
-        return cls(dataset, numbered(rows), owners, np.ones(len(rows), bool))
+        return cls(dataset, numbered(rows), image_codes, np.ones(len(rows), bool))
 
     def _only(self, dataset: Dataset) -> Self:
         """Return these trials with another data set, whose images are among the present ones."""
         positions = {name: position for position, name in enumerate(dataset.names)}
         moves = np.array([*(positions.get(name, -1) for name in self.dataset.names), -1])
-        return replace(self, dataset=dataset, owners=moves[self.owners])
+        return replace(self, dataset=dataset, image_codes=moves[self.image_codes])
+
+    @cached_property
+    def presented(self) -> Self:
+        """These trials with the :attr:`unscored` images too, where not looking is a result."""
+        if not self.unscored:
+            return self
+        codes = self.image_codes.copy()
+        for code, rows in enumerate(self.unscored.values(), len(self.dataset)):
+            codes[rows] = code
+        dataset = Dataset([*self.dataset, *self.unscored], self.notes)
+        return replace(self, dataset=dataset, image_codes=codes, unscored={})
+
+    @cached_property
+    def in_wanted_trials(self) -> Array:
+        """Which rows are of the wanted observers and conditions, whatever their own values."""
+        of_trials = {
+            name: values
+            for name, values in self.keep.where.items()
+            if find_column(self.rows, name) in (*TRIAL_KEY, *self.trial_variables)
+        }
+        return replace(self.keep, where=of_trials).select_trials(self.rows)
 
     @property
     def notes(self) -> list[str]:
@@ -151,7 +185,8 @@ class Trials:
     @property
     def files(self) -> list[Path]:
         """Every file that the images and the fixations came from."""
-        pictures = (path for s in self.dataset for path in (s.path, s.map_path, s.points_path))
+        stimuli = self.presented.dataset
+        pictures = (path for s in stimuli for path in (s.path, s.map_path, s.points_path))
         return [*map(Path, self.rows.attrs.get("files", [])), *self.lists, *filter(None, pictures)]
 
     @cached_property
@@ -162,7 +197,7 @@ class Trials:
     @cached_property
     def by_image(self) -> list[Array]:
         """For each image, the positions of all its rows."""
-        groups = pd.Series(self.owners).groupby(self.owners).indices
+        groups = pd.Series(self.image_codes).groupby(self.image_codes).indices
         return [groups.get(index, np.empty(0, np.intp)) for index in range(len(self.dataset))]
 
     @cached_property
@@ -179,32 +214,34 @@ class Trials:
         return self.rows["subject"].factorize(use_na_sentinel=False)
 
     @cached_property
-    def viewings(self) -> Array:
+    def trial_codes(self) -> Array:
         """A code for each row's trial: one observer's one viewing of one image."""
-        return group_codes([self.owners, self.observers[0], self.rows["trial"]], len(self.rows))
+        return group_codes(
+            [self.image_codes, self.observers[0], self.rows["trial"]], len(self.rows)
+        )
 
     @cached_property
     def trial_variables(self) -> list[str]:
         """The file's own variables that never change within a trial, such as a condition."""
-        count = self.viewings.max(initial=0)
+        count = self.trial_codes.max(initial=0)
         return [
             name
             for name in variables(self.rows)
             if name != NUMBER
-            and group_codes([self.viewings, self.rows[name]], len(self.rows)).max() == count
+            and group_codes([self.trial_codes, self.rows[name]], len(self.rows)).max() == count
         ]
 
     def paths(self, positions: Array) -> list[Array]:
         """Split the ``positions`` of rows into one array for each trial, in order of time."""
-        ordered = positions[np.argsort(self.viewings[positions], kind="stable")]
-        starts = np.flatnonzero(np.diff(self.viewings[ordered])) + 1
+        ordered = positions[np.argsort(self.trial_codes[positions], kind="stable")]
+        starts = np.flatnonzero(np.diff(self.trial_codes[ordered])) + 1
         return np.split(ordered, starts) if len(ordered) else []
 
     def describe(self, positions: Array) -> pd.DataFrame:
         """Return the observer, number, image and variables of the trials of some rows."""
         table = self.rows[[*TRIAL_KEY, *self.trial_variables]].take(positions)
         table.attrs = {}
-        names = pd.Series(self.dataset.names).take(self.owners[positions]).array
+        names = pd.Series(self.dataset.names).take(self.image_codes[positions]).array
         return table.assign(image=names).reset_index(drop=True)
 
     @property

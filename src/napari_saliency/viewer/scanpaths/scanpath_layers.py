@@ -83,8 +83,8 @@ def add_scanpaths(
         viewer, layer, channel_axis, viewing=viewing, pixels_per_degree=pixels_per_degree
     )
     loaded = load_model(model, center_prior=center_prior)
-    eye = scanpath_model_for(loaded.name, scanpath_model)
-    table = simulate(StaticMap.of(source.frame, loaded), eye, count, length, seed)
+    path_model = scanpath_model_for(loaded.name, scanpath_model)
+    table = simulate(StaticMap.of(source.frame, loaded), path_model, count, length, seed)
     return at_once(show_paths(source, table, np.empty((0, 2))))
 
 
@@ -128,11 +128,11 @@ def add_next_fixation(
         viewer, layer, channel_axis, viewing=viewing, pixels_per_degree=pixels_per_degree
     )
     loaded = load_model(model, center_prior=center_prior)
-    eye, static = (
+    path_model, static = (
         scanpath_model_for(loaded.name, scanpath_model),
         StaticMap.of(source.frame, loaded),
     )
-    density = eye.next_map(static.values, points, static.shape, static.viewing)
+    density = path_model.next_map(static.values, points, static.shape, static.viewing)
     return [show_next_map(source, density), show_history(source, points)]
 
 

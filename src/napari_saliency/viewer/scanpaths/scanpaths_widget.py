@@ -47,7 +47,7 @@ class ScanpathsWidget(TaskWidget):
         )
         self._clicks: Points | None = None
         self._kept: tuple[object, Any, StaticMap] | None = None
-        self._eyes: dict[str, ScanpathModel | str | None] = {
+        self._path_models: dict[str, ScanpathModel | str | None] = {
             "To suit the model": None,
             "As on photographs": "photographs",
             "As on web pages": "pages",
@@ -55,10 +55,10 @@ class ScanpathsWidget(TaskWidget):
         self.image = SourceChooser(self)
         self.model = self.add(ModelChooser(self))
         self.viewing = self.add(ViewingChoice())
-        self.eye = self.add(
+        self.path_model = self.add(
             ComboBox(
                 label="Eye moves",
-                choices=lambda _: list(self._eyes),
+                choices=lambda _: list(self._path_models),
                 tooltip="The scanpath model: the lengths and directions of saccades.",
             )
         )
@@ -78,7 +78,7 @@ class ScanpathsWidget(TaskWidget):
         self.clear_button = self.button("Clear", "Remove your fixations and the paths.", self.clear)
         self.add(button_row(self.click_button, self.clear_button), below=True)
         self._soon = self.delayed(self._follow_clicks, _SETTLE_MILLISECONDS)
-        for control in (self.model, self.viewing, self.eye):
+        for control in (self.model, self.viewing, self.path_model):
             control.changed.connect(self._update_soon)
 
     def run(self) -> None:
@@ -94,7 +94,9 @@ class ScanpathsWidget(TaskWidget):
 
         self._compute(
             source,
-            lambda static, eye, progress: simulate(static, eye, *settings, history, progress),
+            lambda static, path_model, progress: simulate(
+                static, path_model, *settings, history, progress
+            ),
             show,
         )
 
@@ -121,9 +123,9 @@ class ScanpathsWidget(TaskWidget):
 
     def _browse(self) -> None:
         if path := ask_open_path(self, "Load a scanpath model", "Scanpath models (*.json)"):
-            self._eyes[path.name] = load_scanpath_model(path)
-            self.eye.reset_choices()
-            self.eye.value = path.name
+            self._path_models[path.name] = load_scanpath_model(path)
+            self.path_model.reset_choices()
+            self.path_model.value = path.name
 
     def _compute(
         self,
@@ -132,7 +134,7 @@ class ScanpathsWidget(TaskWidget):
         show: Callable[[T], object],
     ) -> None:
         """Start ``work`` on the frame's static map, which is kept from one click to the next."""
-        model, eye = self.model.model, self._eyes[self.eye.value]
+        model, path_model = self.model.model, self._path_models[self.path_model.value]
         settings = model, source.layers, source.index, source.stack.picture_axes, source.viewing()
         pixels = source.layer.data
 
@@ -140,7 +142,7 @@ class ScanpathsWidget(TaskWidget):
             loaded, kept = load_model(model), self._kept
             if kept is None or kept[0] != settings or kept[1] is not pixels:
                 self._kept = kept = settings, pixels, StaticMap.of(source.frame, loaded, progress)
-            return work(kept[2], scanpath_model_for(loaded.name, eye), progress)
+            return work(kept[2], scanpath_model_for(loaded.name, path_model), progress)
 
         self.start(on_map, show, source.layers)
 
@@ -164,7 +166,7 @@ class ScanpathsWidget(TaskWidget):
 
         self._compute(
             source,
-            lambda static, eye, _: eye.next_map(
+            lambda static, path_model, _: path_model.next_map(
                 static.values, history, static.shape, static.viewing
             ),
             show,

@@ -24,7 +24,7 @@ from napari_saliency.viewer.common.results import put_in_front, remove_results
 from napari_saliency.viewer.common.source import Layers, Source
 from napari_saliency.viewer.common.steps import Steps, at_once
 from napari_saliency.viewer.common.styles import OVERLAY, SIGNED, centred_limits
-from napari_saliency.viewer.study.fixations_layers import Gaze
+from napari_saliency.viewer.study.fixations_layers import Gaze, keep_under
 from napari_saliency.viewer.study.heatmap_layer import locate_heatmaps
 from napari_saliency.vision.geometry import Viewing, ViewingLike
 from napari_saliency.vision.maps import to_density
@@ -172,4 +172,5 @@ class Comparison:
             )
             show_colour_bar(self.differences[label])
         remove_results(source.viewer, source.layer, DIFFERENCE, list(self.differences.values()))
+        keep_under(self.differences.values(), self.gaze_layers[1:], source.viewer)
         put_in_front(source.viewer, [*self.gaze_layers, *self.differences.values()])

@@ -13,6 +13,7 @@ from napari.layers import Image
 
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.progress import Progress
+from napari_saliency.study.areas import EVERY_IMAGE, regions_of
 from napari_saliency.study.study import Study, StudyResults
 from napari_saliency.viewer.common.base import TaskWidget, button_row
 from napari_saliency.viewer.common.controls import LayerSwitch
@@ -31,6 +32,7 @@ from napari_saliency.viewer.study.study_form import StudyForm
 
 _SETTLE_MILLISECONDS = 250
 """After the last change to the filter, before the fixations are drawn again."""
+_KEY = "Red: the model expects more gaze. Blue: less."
 
 
 class CompareWidget(TaskWidget):
@@ -50,8 +52,9 @@ class CompareWidget(TaskWidget):
         )
         self.data: StudyData | None = None
         self._gaze: Gaze | None = None
-        self._viewings = pd.DataFrame()
-        self._is_comparing = self._is_stepping = False
+        self._maps: dict[str, Any] = {}
+        self._trial_table = pd.DataFrame()
+        self._is_comparing = self._is_stepping = self._shows_trial = False
         self._again: Callable[[], None] = self.run
         self._stimulus_layer = StimulusLayer(self.viewer)
         self._settled = self.delayed(self._redraw, _SETTLE_MILLISECONDS)
@@ -85,6 +88,7 @@ class CompareWidget(TaskWidget):
         """Show and score data that has just been read, from its first image and for everyone."""
         self.navigator.observer.offer([])
         self.navigator.trial.offer([])
+        self.results.only_shown.value = False
         self._is_comparing = True
         self._take_data(data)
 
@@ -120,8 +124,7 @@ class CompareWidget(TaskWidget):
 
     def _take_data(self, data: StudyData) -> None:
         self.data = data
-        self.form.filter.offer(data.levels, self.form.filter.choice)
-        self.form.groups.offer(data.levels, self.form.study())
+        self.form.offer(data)
         self._settled.stop()
         layer, stimuli = self.image.layer.value, data.everything.dataset
         in_view = (s.name for s in stimuli if layer and self._stimulus_layer.shows(layer, s))
@@ -133,15 +136,18 @@ class CompareWidget(TaskWidget):
         if not self.data.everything.has_table:
             self._score_study()  # A data set of maps has nothing to draw.
             return
-        viewings = partial(self.data.viewings, self.form.filter.choice)
-        self.start(lambda _: viewings(), partial(self._step, image=image))
+        trial_table = partial(self.data.trial_table, self.form.filter.choice)
+        self.start(lambda _: trial_table(), partial(self._step, image=image))
 
-    def _step(self, viewings: pd.DataFrame, image: str | None = None) -> None:
+    def _step(self, trial_table: pd.DataFrame, image: str | None = None) -> None:
         """Bring the navigator's image into view."""
         assert self.data is not None
         self.form.areas.regions()  # Keeps what was drawn on the image that is being left.
-        self._viewings, is_study = viewings, self.folder.path is not None
-        self.navigator.offer(viewings, is_study, image)
+        self._trial_table, is_study = trial_table, self.folder.path is not None
+        self.navigator.offer(trial_table, is_study, image)
+        showed_trial, self._shows_trial = self._shows_trial, self.navigator.trial.value is not None
+        if showed_trial and not self._shows_trial:
+            self.results.only_shown.value = False
         stimulus = self.data.stimulus(self.navigator.image.value)
         if not is_study:
             self._draw(self.image.source())
@@ -170,8 +176,8 @@ class CompareWidget(TaskWidget):
         self.form.areas.go_to(name, source)
         study, choice = self.study(), self.form.filter.choice
         models = locate_heatmaps(source, study.models) if self._is_comparing else {}
-        regions: Any = study.regions or {}
-        regions = {"": own} if (own := regions.get(name, regions.get(""))) else None
+        own = regions_of(name, study.regions or {})  # type: ignore[arg-type]
+        regions = {EVERY_IMAGE: own} if own else None
         questions, whose = replace(study, models=models, regions=regions), _whose(name, only)
 
         def work(progress: Progress) -> tuple[Gaze, Comparison | None, Sheets | None]:
@@ -204,9 +210,11 @@ class CompareWidget(TaskWidget):
         yield
         self.form.areas.lift()
         was_comparing = len(self.shown.choices) > 1
-        self.shown.offer(titles | {"Human map": layers[0]})
+        self._maps = titles | {"Human map": layers[0]}
+        self.shown.offer(self._maps)
         if titles and not was_comparing:
             self.shown.value = next(iter(titles))
+        self._select_shown_layer()
         if before is None and self.folder.path:
             self.viewer.reset_view()
         self._gaze = gaze
@@ -215,8 +223,7 @@ class CompareWidget(TaskWidget):
             layer.events.data.connect(self._follow_pixels)
         self.navigator.follow(gaze)
         self.results.set_shown(sheets)
-        key = " Red: the model expects more gaze. Blue: less." * bool(compared)
-        self.status.setText(gaze.summary + key)
+        self.status.setText(f"{gaze.summary} {_KEY}" if compared else gaze.summary)
         if heatmaps and self.folder.path:
             self.status.setText(
                 f"Only this image was scored, as {heatmaps[0].name} is of no other."
@@ -235,7 +242,8 @@ class CompareWidget(TaskWidget):
 
         def show(sheets: Sheets) -> None:
             self.results.set_whole(sheets)
-            self.status.setText(" ".join(sheets.results.scores.notes))
+            key = [_KEY] if self._gaze else []
+            self.status.setText(" ".join([*sheets.results.scores.notes, *key]))
 
         self.start(work, show)
 
@@ -249,15 +257,23 @@ class CompareWidget(TaskWidget):
         self.navigator.image.moved.connect(partial(self._move, False))
         self.navigator.trial.moved.connect(self._move_to_trial)
         self.navigator.observer.moved.connect(partial(self._move, True))
+        self.shown.changed.connect(self._select_shown_layer)
         self.viewer.dims.events.current_step.connect(self._follow_sliders)
         self.viewer.layers.events.inserted.connect(self._adopt_opened_table)
         self._adopt_opened_table()
+
+    def _select_shown_layer(self) -> None:
+        """Let napari's layer controls be those of the map in sight, and not of a hidden one."""
+        layers, shown = self.viewer.layers, self._maps.get(self.shown.value)
+        is_ours = shown in results_of(self.viewer, self.image.layer.value).values()
+        if is_ours and layers.selection.active in self._maps.values():
+            layers.selection.active = shown
 
     def _move(self, changes_study: bool) -> None:
         with self.reporting_errors():
             changes_study |= self._note_deletions()
             self.results.drop(whole=changes_study)
-            self._step(self._viewings)
+            self._step(self._trial_table)
 
     def _move_to_trial(self) -> None:
         self.results.only_shown.value = self.navigator.trial.value is not None
@@ -282,12 +298,10 @@ class CompareWidget(TaskWidget):
 
     def _change_image(self) -> None:
         if not self._is_stepping:
-            self._forget_data(keep_deletions=True)
+            self._forget_data()
 
-    def _forget_data(self, keep_deletions: bool = False) -> None:
+    def _forget_data(self) -> None:
         self._note_deletions()
-        if not keep_deletions:
-            self.form.filter.set_excluded(())
         self._drop_scores()
         self.form.areas.leave()
         self.data = self._gaze = None
@@ -299,7 +313,8 @@ class CompareWidget(TaskWidget):
         self._settled.stop()
         self._is_comparing = False
         self.results.drop(whole=True)
-        self.shown.offer({})
+        self._maps = {}
+        self.shown.offer(self._maps)
         if self._gaze is not None:
             self._hide_differences(self._gaze.source)
 
@@ -335,9 +350,7 @@ class CompareWidget(TaskWidget):
         paths = [layer.metadata.get("fixations") for layer in self.viewer.layers]
         found, table = [Path(p) for p in paths if isinstance(p, str)], self.fixations.table
         if found and not table.path:
-            self.form.blockSignals(True)  # Points deleted from that layer stay deleted.
-            table.show_paths(found[-1:])
-            self.form.blockSignals(False)
+            self.form.adopt(found[-1])
 
 
 def _whose(what: str, only: dict[str, Any]) -> str:

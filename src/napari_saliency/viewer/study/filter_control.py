@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
@@ -17,9 +18,11 @@ from qtpy.QtWidgets import (
 )
 
 from napari_saliency.gaze.trials import variables
-from napari_saliency.study.filters import NUMBER, FixationFilter, find_column
+from napari_saliency.scanpaths.model import SHIPPED
+from napari_saliency.study.filters import BLANK, NUMBER, FixationFilter, find_column
 from napari_saliency.study.groups import names_in
 from napari_saliency.study.study import Study
+from napari_saliency.viewer.common.dialogs import ask_open_path
 
 _MOST_LEVELS = 50
 """A variable with more values than this is a measurement, and no condition."""
@@ -40,20 +43,22 @@ _GROUPINGS = {
 }
 
 Levels = dict[str, list[Any]]
-"""The values that each column has."""
+"""The values that each column has. None is an empty cell."""
 
 
 def levels_of(rows: pd.DataFrame, also: Iterable[str] = ()) -> Levels:
     """Return the observers, the images, and the values of each variable that has few."""
     always = ["subject", "image", *also]
-    found = {
-        name: rows[name].dropna().unique() for name in [*always, *variables(rows)] if name in rows
-    }
+    found = {name: _values(rows[name]) for name in [*always, *variables(rows)] if name in rows}
     return {
-        name: values.tolist()
+        name: values
         for name, values in found.items()
         if name in always or (name != NUMBER and 1 < len(values) <= _MOST_LEVELS)
     }
+
+
+def _values(column: pd.Series) -> list[Any]:
+    return [*column.dropna().unique().tolist(), *[None] * column.hasnans]
 
 
 @dataclass(frozen=True)
@@ -66,18 +71,20 @@ class FilterChoice:
     @classmethod
     def of(cls, keep: FixationFilter, rows: pd.DataFrame) -> Self:
         """Return the choice that gives a filter on a table."""
-        unticked = {}
+        unticked: dict[str, frozenset] = {}
         for name, values in [("subject", keep.subjects), *keep.where.items()]:
             if values is not None:
                 column = rows[find_column(rows, name)]
                 wanted = FixationFilter(where={name: values}).select_trials(rows)
-                unticked[column.name] = frozenset(column[~wanted].dropna().unique().tolist())
+                unticked[column.name] = frozenset(
+                    [*unticked.get(column.name, ()), *_values(column[~wanted])]
+                )
         return cls(unticked, replace(keep, subjects=None, where={}))
 
     def resolve(self, rows: pd.DataFrame, only: Mapping[str, Any] | None = None) -> FixationFilter:
         """Return the filter for some rows, narrowed to ``only`` one value of some columns."""
         where = {
-            name: [value for value in rows[name].dropna().unique().tolist() if value not in out]
+            name: [value for value in _values(rows[name]) if value not in out]
             for name, out in self.unticked.items()
             if out and name in rows
         }
@@ -193,7 +200,7 @@ def _branch(name: str, values: list[Any], unticked: Any) -> QTreeWidgetItem:
     branch = QTreeWidgetItem(["observer" if name == "subject" else name])
     branch.setFlags(branch.flags() | Qt.ItemFlag.ItemIsAutoTristate)
     for value in values:
-        item = QTreeWidgetItem(branch, [str(value) or "(blank)"])
+        item = QTreeWidgetItem(branch, [BLANK if value in (None, "") else str(value)])
         item.setCheckState(0, _UNTICKED if value in unticked else _TICKED)
     return branch
 
@@ -214,16 +221,49 @@ class GroupsControl(Container):
             tooltip="What counts once in a mean, and what the result should generalise to.",
         )
         self.scanpaths = CheckBox(
-            text="Score scanpaths too", tooltip="MultiMatch, and each path's likelihood."
+            text="Scanpaths", tooltip="Score MultiMatch, and each path's likelihood."
         )
-        super().__init__(widgets=[*self.by, self.over, self.scanpaths])
+        self._path_models: dict[str, Any] = {"automatic": None} | {name: name for name in SHIPPED}
+        self.path_model = ComboBox(
+            choices=lambda _: list(self._path_models),
+            tooltip="The next-fixation model under which scanpaths are scored.",
+        )
+        browse = PushButton(text="File…", tooltip="Choose a scanpath model that you fitted.")
+        browse.clicked.connect(self._browse)
+        row = Container(
+            widgets=[self.scanpaths, self.path_model, browse], layout="horizontal", labels=False
+        )
+        row.margins = (0, 0, 0, 0)
+        row.changed.connect(lambda: self.changed.emit(self))
+        super().__init__(widgets=[*self.by, self.over])
+        self._row = row
+        self.native.layout().addWidget(row.native)
         self.margins = (2, 2, 2, 2)
         self.native.layout().setSpacing(2)
 
     def questions(self) -> dict[str, Any]:
         """Return the fields of a ``Study`` that these controls set."""
         by = list(dict.fromkeys(name for menu in self.by for name in menu.value))
-        return {"by": by, "over": self.over.value, "scanpaths": self.scanpaths.value}
+        scanpaths = self.scanpaths.value
+        path_model = self._path_models[self.path_model.value] if scanpaths else None
+        return {
+            "by": by,
+            "over": self.over.value,
+            "scanpaths": scanpaths,
+            "scanpath_model": path_model,
+        }
+
+    def choose_path_model(self, model: Any) -> None:
+        """Score scanpaths under a shipped model, or under one from a file."""
+        title = model.name if isinstance(model, Path) else model
+        self._path_models[title] = model
+        self.path_model.reset_choices()
+        self.path_model.value, self.scanpaths.value = title, True
+        self.changed.emit(self)
+
+    def _browse(self) -> None:
+        if path := ask_open_path(self.native, "Open a scanpath model", "Models (*.json)"):
+            self.choose_path_model(path)
 
     def offer(self, levels: Levels, study: Study) -> None:
         """List a table's variables, and show a study's choices, without calling that a change."""
@@ -234,6 +274,10 @@ class GroupsControl(Container):
                 menu.reset_choices()
                 menu.value = value
             self.over.value, self.scanpaths.value = study.over, study.scanpaths
+            if study.scanpath_model is not None:
+                self.choose_path_model(study.scanpath_model)
+            elif study.scanpaths:
+                self.path_model.value = "automatic"
 
     def _choices(self, _: object) -> list[tuple[str, tuple[str, ...]]]:
         titles = {(): "nothing", **{names: ", ".join(names) for names in self._others if names}}

@@ -81,6 +81,7 @@ class FixationsControl(QWidget):
         )
         self.options_button = PushButton(tooltip="Say what the file does not: columns, screen…")
         self.dialog: QuestionDialog | None = None
+        self._options: dict[str, Any] = {}
         self.set_options({})
         self.form = QFormLayout(self)
         self.form.addRow(self.table.label, self.table.native)
@@ -96,9 +97,10 @@ class FixationsControl(QWidget):
 
     def set_options(self, options: Mapping[str, Any]) -> None:
         """Replace the options. Their button counts them, as they stay when the file changes."""
-        self._options = dict(options)
+        before, self._options = self._options, dict(options)
         self.options_button.text = f"Reading options{f' ({len(options)} set)' * bool(options)}…"
-        self.changed.emit()
+        if self._options != before:
+            self.changed.emit()
 
     def reader(self) -> Callable[..., pd.DataFrame | None]:
         """Return ``read(images, progress=...)`` for a worker; it gives None without a table."""

@@ -125,6 +125,13 @@ def add_fixations(
     return layers
 
 
+def keep_under(maps: Collection[Layer], marks: Collection[Layer], viewer: ViewerModel) -> None:
+    """Move the maps that would bury some marks to just below them."""
+    lowest = min(map(viewer.layers.index, marks))
+    if over := sorted(place for place in map(viewer.layers.index, maps) if place > lowest):
+        viewer.layers.move_multiple(over, lowest)
+
+
 def stimulus_of(source: Source, name: str | None = None) -> Stimulus:
     """Return the frame in view, under ``name`` or else that of its file or layer."""
     file = Path(source.layer.source.path or "")
@@ -210,7 +217,7 @@ class Gaze:
     def times(self) -> Array:
         """Return when each fixation began, in ms; without times, from the durations before it."""
         durations = self.trials.rows["duration_ms"].fillna(USUAL_MS)
-        elapsed = durations.groupby(self.trials.viewings).cumsum() - durations
+        elapsed = durations.groupby(self.trials.trial_codes).cumsum() - durations
         return self.trials.rows["start_ms"].fillna(elapsed).to_numpy()[self.trials.kept]
 
     def show(self, with_map: bool = True) -> Steps[list[Layer]]:
@@ -240,6 +247,7 @@ class Gaze:
             yield
             name = f"{source.name}: {role}"
             shown.append(source.show(role, kind, data, name=name, style=style, **look))
+        keep_under([human], shown[1:], viewer)
         return shown
 
     def reveal(self, begun: Array) -> None:

@@ -96,18 +96,24 @@ class Navigator(QWidget):
         self.slider.valueChanged.connect(self._reveal)
         self.hide()
 
-    def offer(self, viewings: pd.DataFrame, is_study: bool, image: str | None = None) -> None:
+    def offer(self, trial_table: pd.DataFrame, is_study: bool, image: str | None = None) -> None:
         """List what there is to step through, given a row for each trial."""
-        subjects = viewings["subject"].unique().tolist()
+        subjects = trial_table["subject"].unique().tolist()
         self.observer.offer([("Everyone", None), *((name, name) for name in subjects)])
         if self.observer.value is not None:
-            viewings = viewings[viewings["subject"] == self.observer.value]
-        self.image.offer([(name, name) for name in viewings["image"].unique()], image)
-        own = viewings[viewings["image"] == self.image.value].drop(columns="image")
-        entries = [
-            (", ".join(map(str, [subject, f"trial {trial}", *rest])), (subject, trial))
-            for subject, trial, *rest in own.itertuples(index=False, name=None)
-        ]
+            trial_table = trial_table[trial_table["subject"] == self.observer.value]
+        self.image.offer([(name, name) for name in trial_table["image"].unique()], image)
+        own = trial_table[trial_table["image"] == self.image.value].drop(columns="image")
+        # The menu is narrow, so it names only what the other menus leave open.
+        of_trials = (
+            trial_table.drop(columns=["image", "trial"]).groupby("subject").nunique(dropna=False)
+        )
+        conditions = own[of_trials.columns[of_trials.max() > 1]].to_numpy()
+        entries = []
+        for subject, trial, values in zip(own["subject"], own["trial"], conditions, strict=True):
+            name = f"{subject} #{trial}" if self.observer.value is None else f"Trial {trial}"
+            known = (str(value) for value in values if pd.notna(value))
+            entries.append((", ".join([name.strip(), *known]), (subject, trial)))
         self.trial.offer([("All trials", None), *entries])
         self.image.setVisible(is_study)
 
@@ -174,8 +180,8 @@ class Navigator(QWidget):
         grid.addWidget(self.trial, 1, 0)
         grid.addLayout(time, 1, 1)
         grid.addWidget(self.legend, 2, 0, 1, 2)
-        for column in (0, 1):
-            grid.setColumnStretch(column, 1)
+        for column, share in enumerate((3, 2)):
+            grid.setColumnStretch(column, share)
 
 
 def _small(text: str) -> QPushButton:

@@ -24,7 +24,8 @@ _TOOLTIPS = {
     "center: the baseline that a model must beat. observers: how well they predict each other.\n"
     "That ceiling can fall below a model: each observer is predicted from the others' fixations\n"
     "alone, and those of a few people make a noisy map.",
-    "Gains": "Differences between groups and between models, paired where they can be.",
+    "Gains": "Differences between groups and between models, paired where they can be.\n"
+    "Groups of different people are always compared over their observers.",
     "Areas": "Means over the observers, beside each model's share of attention.",
     "Paths": "Bits a fixation under the next-fixation model, and MultiMatch, where 1 is the same.",
 }
@@ -76,7 +77,8 @@ class ResultsView(QWidget):
         self._plot_column, column = QVBoxLayout(self.plots), QVBoxLayout(self)
         self._plot_column.addWidget(button_row(self.kind, self.measure))
         self.tabs.addTab(self.plots, "Plot")
-        for part in (self.caption, self.tabs, self.only_shown.native, button_row(*buttons)):
+        # In a small window it is the end of the table that scrolls away, and not the buttons.
+        for part in (button_row(*buttons), self.only_shown.native, self.caption, self.tabs):
             column.addWidget(part)
         for layout in (column, self._plot_column):
             layout.setContentsMargins(0, 0, 0, 0)

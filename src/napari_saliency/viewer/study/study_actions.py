@@ -17,7 +17,7 @@ from napari_saliency.core.files import refuse_to_replace
 from napari_saliency.core.progress import Progress
 from napari_saliency.io.write_table import write_csv
 from napari_saliency.regions.measure import as_labels
-from napari_saliency.study.areas import EVERY_IMAGE, by_image_name, regions_by_image
+from napari_saliency.study.areas import EVERY_IMAGE, by_image_name, regions_by_image, regions_of
 from napari_saliency.study.results import FIGURE_FORMATS
 from napari_saliency.study.study import Study
 from napari_saliency.study.study_file import ChangedSourcesError, read_study
@@ -84,8 +84,7 @@ class StudyActions:
             source = widget.image.source()
             if not (file := source.layer.source.path):
                 raise SaliencyError("A study names files. Save this image, and open it from there.")
-            regions: Any = study.regions
-            own = regions and regions.get(widget.navigator.image.value, regions.get(EVERY_IMAGE))
+            own = regions_of(widget.navigator.image.value, widget.form.areas.regions())
             study = replace(
                 study,
                 images=file,
@@ -144,9 +143,10 @@ def _regions_by_name(study: Study, data: StudyData) -> dict[str, Any]:
     """Return a study's regions under the names that the widget has for its images."""
     if study.regions is None:
         return {}
-    shared = None if study.own_files else by_image_name(study.regions).get(EVERY_IMAGE)  # type: ignore[arg-type]
-    found = regions_by_image(study.regions, data.everything, [])
-    named = zip(data.everything.dataset.names, found, strict=True)
+    shared = None if study.region_files else by_image_name(study.regions).get(EVERY_IMAGE)  # type: ignore[arg-type]
+    trials = data.everything.presented
+    found = regions_by_image(study.regions, trials, [])
+    named = zip(trials.dataset.names, found, strict=True)
     regions = {name: own for name, own in named if own is not None and own is not shared}
     regions |= {} if shared is None else {EVERY_IMAGE: shared}
     return {

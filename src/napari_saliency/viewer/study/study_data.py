@@ -15,7 +15,7 @@ from napari_saliency.core.progress import Progress
 from napari_saliency.core.types import Array
 from napari_saliency.gaze.stimulus import Stimulus
 from napari_saliency.gaze.trials import TRIAL_KEY
-from napari_saliency.study.filters import FixationFilter
+from napari_saliency.study.filters import FixationFilter, find_column
 from napari_saliency.study.study import Study
 from napari_saliency.study.trials import Trials
 from napari_saliency.viewer.common.results import is_picture, results_of
@@ -36,6 +36,8 @@ class StudyData:
     """With no filter."""
     levels: Levels
     palette: Palette
+    study: Study
+    """What it was read for."""
 
     @classmethod
     def read(cls, study: Study, layer: Stimulus | None, progress: Progress) -> Self:
@@ -48,16 +50,28 @@ class StudyData:
             viewing = Viewing.of(study.viewing)
             table = read_for_layer(layer, study.fixations, study.reading, viewing, progress)
             trials = Trials.load([layer], table, progress=progress)
-        named = [name for name in trials.rows if name in study.keep.where]
-        return cls(trials, levels_of(trials.rows, named), observer_colours(trials.observers[1]))
+        named = [find_column(trials.rows, name) for name in study.keep.where]
+        return cls(
+            trials, levels_of(trials.rows, named), observer_colours(trials.observers[1]), study
+        )
 
-    def viewings(self, choice: FilterChoice) -> pd.DataFrame:
+    def is_read_like(self, other: Self) -> bool:
+        """Say whether two readings were of the same files, with the same options."""
+        mine, theirs = ((s.images, s.tables, s.reading) for s in (self.study, other.study))
+        return mine == theirs
+
+    @property
+    def image_files(self) -> dict[str, Path]:
+        """The images' files, by name."""
+        return {s.name: s.path.resolve() for s in self.everything.presented.dataset if s.path}
+
+    def trial_table(self, choice: FilterChoice) -> pd.DataFrame:
         """Return a row for each trial that has something to show, with its conditions."""
         trials, scored = self.everything, np.concatenate(self.everything.scored)
         kept, notes = choice.resolve(trials.rows).select(trials.rows)
         if not len(scored := scored[kept[scored]]):
             raise SaliencyError(" ".join(["No fixation passes the filter.", *notes]))
-        firsts = np.sort(np.unique(trials.viewings[scored], return_index=True)[1])
+        firsts = np.sort(np.unique(trials.trial_codes[scored], return_index=True)[1])
         table = trials.describe(scored[firsts])
         conditions = [name for name in trials.trial_variables if name in self.levels]
         return table.sort_values("image", kind="stable")[[*TRIAL_KEY, *conditions]]

@@ -9,15 +9,18 @@ from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QFileDialog, QScrollArea, QTabWidget, QVBoxLayout, QWidget
 
 from napari_saliency.regions.measure import Regions
+from napari_saliency.study.areas import EVERY_IMAGE
 from napari_saliency.study.study import Study
 from napari_saliency.viewer.common.base import TaskWidget, button_row
 from napari_saliency.viewer.common.model_chooser import ask_model_path
 from napari_saliency.viewer.common.session import SESSION
 from napari_saliency.viewer.common.viewing import ViewingChoice
 from napari_saliency.viewer.study.areas_control import AreasControl
+from napari_saliency.viewer.study.deletions import still_the_same
 from napari_saliency.viewer.study.filter_control import FilterControl, GroupsControl
 from napari_saliency.viewer.study.fixations_control import FixationsControl, PathEdit
 from napari_saliency.viewer.study.model_list import ModelList
+from napari_saliency.viewer.study.study_data import StudyData
 from napari_saliency.vision.geometry import NAMED_VIEWINGS, Viewing
 
 _HEIGHT = 170
@@ -38,8 +41,12 @@ class StudyForm(QTabWidget):
         super().__init__()
         self._opened = _NO_STUDY
         self._exact_viewing: Viewing | None = None
+        self._last_read: StudyData | None = None
+        self._adopted: list[Path] = []
+        self._last_folder: Path | None = None
+        self._image_files: dict[str, Path] = {}
         self.folder = PathEdit(
-            "Study", "only this image", "A folder of images, to step through and score them all."
+            "Stimuli", "only this image", "A folder of images, to step through and score them all."
         )
         self.fixations, self.viewing = FixationsControl(), ViewingChoice()
         self.fixations.form.insertRow(0, self.folder.label, self.folder.native)
@@ -60,7 +67,7 @@ class StudyForm(QTabWidget):
         for title, page in pages.items():
             self.addTab(page, title)
         self.setFixedHeight(_HEIGHT)
-        self.folder.line.changed.connect(self._change_folder)
+        self.folder.line.changed.connect(lambda: self.data_changed.emit())
         self.fixations.changed.connect(self.data_changed)
         self.viewing.changed.connect(self._change_viewing)
         self.filter.changed.connect(self.selection_changed)
@@ -74,7 +81,7 @@ class StudyForm(QTabWidget):
         What has no control, such as the seed, stays as it was in the study that was opened.
         """
         return replace(
-            self._opened,
+            self._opened if self.folder.path == Path(self._opened.images) else _NO_STUDY,
             images=self.folder.path or "",
             fixations=self.fixations.table.paths or None,
             reading=self.fixations.options(),
@@ -85,6 +92,7 @@ class StudyForm(QTabWidget):
 
     def restore(self, study: Study, regions: Mapping[str, Regions]) -> None:
         """Show a study, but for its filter."""
+        self.data_changed.emit()  # Even if its files are the same, its filter may not be.
         self.folder.show_paths([Path(study.images)])
         self.fixations.table.show_paths(list(map(Path, study.tables)))
         self.fixations.set_options(study.reading)
@@ -92,8 +100,44 @@ class StudyForm(QTabWidget):
         self.models.restore(study.models)
         self.groups.offer({}, study)
         self.areas.restore(regions)
+        self._adopted = []
+        self._last_read, self._last_folder, self._image_files = None, self.folder.path, {}
         # The controls round their numbers, so the study's own stand until one is changed.
         self._opened, self._exact_viewing = replace(study, keep=_NO_STUDY.keep), viewing
+
+    def adopt(self, table: Path) -> None:
+        """Start from a table that is on a layer already. Points deleted there are of it alone."""
+        self._adopted = [table]
+        self.fixations.table.show_paths([table])
+
+    def offer(self, data: StudyData) -> None:
+        """List what has been read, and give up the deletions and regions that are not of it.
+
+        Only a reading gives them up, so a slip of a key in a path loses nothing.
+        """
+        before, self._last_read = self._last_read, data
+        if before is not None and not data.is_read_like(before):
+            deleted = self.filter.choice.limits.excluded
+            self.filter.set_excluded(
+                still_the_same(deleted, before.everything.rows, data.everything.rows)
+            )
+        elif self._adopted and self._adopted != data.study.tables:
+            self.filter.set_excluded(())
+        self._adopted = []
+        if self.folder.path:
+            self._follow_images(data.image_files)
+        self.filter.offer(data.levels, self.filter.choice)
+        self.groups.offer(data.levels, self.study())
+
+    def _follow_images(self, files: dict[str, Path]) -> None:
+        """Keep the regions of those images that are still the study's."""
+        known = self._image_files
+        if self.folder.path == self._last_folder:
+            files = known | files
+        else:
+            same = [name for name, file in files.items() if not known or known.get(name) == file]
+            self.areas.keep_only([*same, EVERY_IMAGE] if same else [])
+        self._last_folder, self._image_files = self.folder.path, files
 
     def _show_viewing(self, viewing: Viewing) -> None:
         control, names = self.viewing, {one: name for name, one in NAMED_VIEWINGS.items()}
@@ -105,11 +149,6 @@ class StudyForm(QTabWidget):
             one_inch = Viewing.on_screen(1, control.distance.value).screen or viewing.screen
             wide, narrow = (math.tan(math.radians(s[1] / 2)) for s in (viewing.screen, one_inch))
             control.diagonal.value, control.menu.value = max(wide / narrow, 1), "screen"
-
-    def _change_folder(self) -> None:
-        self._opened = _NO_STUDY
-        self.areas.restore({})
-        self.data_changed.emit()
 
     def _change_viewing(self) -> None:
         self._exact_viewing = None
