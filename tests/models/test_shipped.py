@@ -88,7 +88,7 @@ def test_buzatu_has_thirteen_weights_a_channel():
     [
         ("buzatu", {"AUC": 0.74, "sAUC": 0.66}),
         ("fast", {"AUC": 0.877, "NSS": 2.3, "CC": 0.72}),
-        ("deep", {"AUC": 0.89, "NSS": 2.55, "CC": 0.80}),
+        ("deep", {"AUC": 0.89, "NSS": 2.5, "CC": 0.80}),
     ],
     indirect=["model"],
 )

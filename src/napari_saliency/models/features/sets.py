@@ -195,7 +195,7 @@ _FAST = FeatureSet(
     antialias=True,
     cost=0.0006,
     examples=72_000,
-    shift_penalty=25.0,
+    shift_penalty=45.0,
     least_blur_degrees=0.5,
     spread_degrees=0.4,
 )
@@ -213,6 +213,7 @@ _DEEP = {
     "cost": 0.001,
     "examples": 120_000,
     "shift_penalty": 120.0,
+    "least_blur_degrees": 0.75,
 }
 _SETS = [
     _FAST,
