@@ -209,7 +209,7 @@ class Teacher:
             boundary, gain = calibrate_objects(decisions, examples, features.radius)
         else:
             boundary, gain = calibrate_regions(decisions, examples)
-        model = model.replace(boundary=boundary, gain=gain)
+        model = TaughtModel(model.file.model_copy(update={"boundary": boundary, "gain": gain}))
         self._model, self._decisions = model, dict(zip(lessons, decisions.values(), strict=True))
         return model
 
