@@ -46,21 +46,19 @@ def detect_fixations(
     A fixation is a rest of at least 50 ms between saccades and blinks. Losses of up to 50 ms
     are bridged, and lone spikes are removed.
 
-    A saccade is a peak of speed above 30 degrees a second [1]_, and above a multiple of the
-    median speed, so that the threshold follows the noise [2]_. In a noisy recording the search
-    is repeated with ever more smoothing, for smaller saccades. One whose speed is still lost in
-    noise is found by the step that it leaves, of at least a degree, between the mean positions
-    before and after it. Where noise or a low rate hides a saccade's ends, its amplitude gives
-    them, by the main sequence [3]_. The oscillation after it, and the eyelid's drag around a
-    blink, are no part of a fixation. Smooth pursuit is not told from fixation.
+    A saccade is a peak of speed above 30 degrees a second (Salvucci and Goldberg), and above a
+    multiple of the median speed, so that the threshold follows the noise (Engbert and Kliegl).
+    In a noisy recording the search is repeated with ever more smoothing, for smaller saccades.
+    One whose speed is still lost in noise is found by the step that it leaves, of at least a
+    degree, between the mean positions before and after it. Where noise or a low rate hides a
+    saccade's ends, its amplitude gives them, by the main sequence (Carpenter). The oscillation
+    after it, and the eyelid's drag around a blink, are no part of a fixation. Smooth pursuit is
+    not told from fixation.
 
     References
     ----------
-    .. [1] Salvucci and Goldberg (2000). Identifying fixations and saccades in eye-tracking
-       protocols. Eye Tracking Research and Applications, 71-78.
-    .. [2] Engbert and Kliegl (2003). Microsaccades uncover the orientation of covert attention.
-       Vision Research 43, 1035-1045.
-    .. [3] Carpenter (1988). Movements of the Eyes, 2nd edition. Pion.
+    Salvucci and Goldberg, Eye Tracking Research and Applications, 2000; Engbert and Kliegl,
+    Vision Research 43, 2003; Carpenter, Movements of the Eyes, 2nd edition, 1988.
 
     Examples
     --------
