@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw
 
 import napari_saliency as ns
 from napari_saliency.regions.files import read_regions
@@ -39,3 +39,40 @@ def test_saved_suggestions_are_read_back(shop, tmp_path):
     found = ns.suggest_regions(shop())
     ns.save_regions(found, tmp_path / "r.csv")
     np.testing.assert_equal(read_regions(tmp_path / "r.csv", ["a.png"])[0], found)
+
+
+def bounds(corners):
+    """Return the left, top, right and bottom."""
+    return [*corners[0, ::-1], *corners[2, ::-1]]
+
+
+@pytest.mark.parametrize("form", ["arrow", "tight"])
+def test_the_main_button_comes_first_whatever_its_form(form):
+    page = Image.new("RGB", (1024, 600), "white")
+    pen = ImageDraw.Draw(page)
+    for left in (100, 251, 402):
+        pen.rectangle((left, 20, left + 148, 60), "#777777")
+        pen.text((left + 75, 40), "Menu", "white", font_size=16, anchor="mm")
+    if form == "arrow":
+        box = (400, 380, 545, 440)
+        pen.rectangle((400, 395, 520, 425), "#109020")
+        pen.polygon([(520, 380), (545, 410), (520, 440)], "#109020")
+    else:
+        box = (405, 403, 525, 418)
+        pen.rectangle(box, "#d01010")
+    pen.text((465, 410), "LEARN MORE", "white", font_size=18, anchor="mm")
+    found = ns.suggest_regions(page)
+    np.testing.assert_allclose(bounds(found["Button 1"]), box, atol=7)
+
+
+def test_wallpaper_is_left_out_but_a_picture_at_the_side_is_not(shop, photo):
+    sea = np.random.default_rng(0).normal((40, 120, 180), 25, (700, 1600, 3))
+    page = sea.clip(0, 255).astype(np.uint8)
+    page[:, 200:1400] = shop()
+    found = ns.suggest_regions(page)
+    assert list(found) == list(DRAWN)
+    np.testing.assert_allclose(found["Picture 1"] - (0, 200), shop.regions["photo"], atol=14)
+    page = np.full((600, 1000, 3), 255, np.uint8)
+    page[100:400, -451:] = photo
+    (corners,) = ns.suggest_regions(page).values()
+    np.testing.assert_allclose(bounds(corners), (549, 100, 1000, 400), atol=6)

@@ -1,9 +1,8 @@
 """Guessing a design's regions: its buttons, its pictures and its blocks of text."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import ndimage
@@ -12,6 +11,8 @@ from skimage.measure import euler_number
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.progress import Progress, silent
 from napari_saliency.core.types import Array
+from napari_saliency.design.buttons import find_buttons
+from napari_saliency.design.layout import EDGE, MOSTLY, grown, local_contrast, trimmed
 from napari_saliency.io.open import open_image, open_picture
 from napari_saliency.vision.composite import Backdrop
 from napari_saliency.vision.geometry import VIEW_DEGREES, Viewing, ViewingLike
@@ -23,8 +24,6 @@ _VIEW_PIXELS = 1024
 """Across one view. The lengths below are in these pixels, of which 35 span a degree."""
 _MOST_PIXELS = 16_000_000
 
-_EDGE = 24
-"""Levels of 255 between neighbours that make an edge: above JPEG's noise, below any print."""
 _FLAT = 6
 """Levels by which the pixels of one flat colour differ."""
 _RULE_LENGTH = 90
@@ -33,24 +32,18 @@ _PAGE_COLOUR_AREA = 0.01
 """The share of a view that a flat patch covers if it is the page or a panel."""
 _ACROSS_THE_PAGE = 0.9
 """The share of its width or height that a background reaches; a scroll bar may take the rest."""
-_BUTTON_HEIGHTS = (14, 120)
-_BUTTON_PROPORTIONS = (1.4, 10.0)
-"""Width over height."""
-_BUTTON_SQUARENESS = 0.85
-"""The share of its box that a button fills; a pill fills at least this much."""
-_LABEL_SHARES = (0.03, 0.6)
-"""How much of a button its label takes."""
-_LABEL_LINES = 2
-_OFF_CENTRE = 0.15
-"""How far from its middle the label may lie, as a share of its sides."""
-_BUTTON_WEIGHT = 8
-"""A button is as worth suggesting as another element of so many times its area."""
+_MAIN_BUTTON_WORTH = _VIEW_PIXELS**2 / 8
+"""The main button is as worth suggesting as an element of this area, and others in proportion."""
 _COLOUR_STEP = 16
 """One in so many pixels of a patch is enough to tell its colour."""
 _PICTURE_SIDE = 45
 """The least side of a picture. No stroke of a headline is this thick."""
 _PICTURE_DENSITY = 0.85
 """The share of a picture's pixels, in any square of that side, that have no colour of the page."""
+_SHARP_EDGE = 2 * EDGE
+"""The outline of a picture or of a thing in it is this sharp, and grass or water is not."""
+_WIDEST_MARGIN = 0.3
+"""The share of the width that wallpaper may take on either side of the page."""
 _WORD_GAP, _LINE_GAP = 1.0, 0.9
 """The widest gaps within a block of text, in heights of its letters."""
 _SPECK, _TALLEST_LETTER = 3, 60
@@ -61,8 +54,13 @@ _MENU_HEIGHT, _MENU_GAP = 22, 50
 _SMALLEST_TEXT = (6, 24)
 """Height and width."""
 _PADDING = 3
-_MOSTLY = 0.6
-"""The share from which a patch counts as one colour, or a box as part of others."""
+
+
+class _Element(NamedTuple):
+    kind: str
+    box: Window
+    worth: float
+    """How much it deserves a region: its area, unless it is a button."""
 
 
 def suggest_regions(
@@ -81,23 +79,24 @@ def suggest_regions(
     image
         One picture, in any form that :func:`open_image` takes.
     count
-        The most regions to return; by default 12 for each screenful. Buttons and the largest
-        of the others are kept.
+        The most regions to return; by default 12 for each screenful. The most prominent
+        buttons and the largest of the others are kept.
     viewing, pixels_per_degree, backdrop, progress
         As for :func:`saliency_map`.
 
     Returns
     -------
     dict
-        Four ``(row, column)`` corners by name ("Button 1", "Picture 1", "Text 1"), each kind
-        from the top down.
+        Four ``(row, column)`` corners by name ("Button 1", "Picture 1", "Text 1"), with the most
+        prominent button first, and pictures and text from the top down.
         :func:`measure_regions`, :func:`analyse_design` and :func:`report` take it.
 
     Notes
     -----
-    A button is a small flat box with a label inside. A picture is a solid area that has none of
-    the page's flat colours. The edges that remain are joined into text where the gaps between
-    them are no wider than they are tall. Nothing is read, and the saliency map plays no part.
+    A button is a small plain shape with a label inside. A picture is a solid area that has none
+    of the page's flat colours. One that runs off the page's side is wallpaper if it has no outline,
+    or if it goes on in the other margin. The edges that remain are joined into text where the gaps
+    between them are no wider than they are tall. Nothing is read, and the map plays no part.
 
     Examples
     --------
@@ -118,8 +117,7 @@ def suggest_regions(
     count = round(REGIONS_PER_SCREEN * screenfuls) if count is None else count
     found = _choose(_find_elements(rgb, progress), size, count)
     regions, numbers = {}, Counter[str]()
-    found.sort(key=lambda one: (one[0], one[1][0].start, one[1][1].start))
-    for kind, (rows, columns) in found:
+    for kind, (rows, columns), _ in sorted(found, key=_order):
         numbers[kind] += 1
         corners = [(rows.start, columns.start), (rows.start, columns.stop)]
         corners += [(rows.stop, columns.stop), (rows.stop, columns.start)]
@@ -127,55 +125,59 @@ def suggest_regions(
     return regions
 
 
-def _find_elements(rgb: Array, progress: Progress) -> list[tuple[str, Window]]:
-    """Return the kind and the box of everything on a page."""
+def _order(element: _Element) -> tuple[str, float, int, int]:
+    """Put the main button first, as the first region ranks versions; the rest as they are read."""
+    kind, (rows, columns), worth = element
+    return kind, -worth if kind == "Button" else 0, rows.start, columns.start
+
+
+def _find_elements(rgb: Array, progress: Progress) -> list[_Element]:
+    """Return everything on a page."""
     progress(0, 3, "Looking for buttons")
-    contrast = _contrast(rgb)
-    edges, patches = contrast > _EDGE, ndimage.label(contrast <= _FLAT)[0]
-    buttons = list(_find_buttons(edges))
+    contrast = local_contrast(rgb)
+    edges, patches = contrast > EDGE, ndimage.label(contrast <= _FLAT)[0]
+    found = find_buttons(rgb, edges)
+    buttons = [grown(button.box, _PADDING, _PADDING) for button in found]
     progress(1, 3, "Looking for pictures")
     is_page = _page_pixels(rgb, patches)
-    pictures = [box for box in _find_pictures(is_page) if not _is_any_of(box, buttons)]
+    for box in buttons:
+        is_page[box] = True
+    pictures, wallpaper = _find_pictures(rgb, is_page, contrast > _SHARP_EDGE)
+    edges &= ~wallpaper
     progress(2, 3, "Looking for text")
     for box in [*buttons, *pictures]:
-        edges[_grown(box, _PADDING, _PADDING)] = False
-    boxes = {"Button": buttons, "Picture": pictures, "Text": _find_text(edges)}
-    return [(kind, box) for kind, found in boxes.items() for box in found]
+        edges[grown(box, _PADDING, _PADDING)] = False
+    elements = [
+        _Element("Button", box, _MAIN_BUTTON_WORTH * (button.prominence / found[0].prominence) ** 2)
+        for box, button in zip(buttons, found, strict=True)
+    ]
+    for kind, boxes in ("Picture", pictures), ("Text", _find_text(edges)):
+        elements += [_Element(kind, box, edges[box].size) for box in boxes]
+    return elements
 
 
-def _contrast(rgb: Array) -> Array:
-    """Return each pixel's largest difference from its neighbour below or to the right."""
-    contrast = np.zeros(rgb.shape[:2], np.int16)
-    for channel in np.moveaxis(rgb, 2, 0).astype(np.int16, order="C"):
-        np.maximum(contrast[:-1], np.abs(np.diff(channel, axis=0)), out=contrast[:-1])
-        np.maximum(contrast[:, :-1], np.abs(np.diff(channel, axis=1)), out=contrast[:, :-1])
-    return contrast
-
-
-def _find_buttons(edges: Array) -> Iterator[Window]:
-    """Yield the small boxes that an edge encloses, and that have a label in their middle."""
-    fills = ndimage.label(~edges)[0]
-    for label, box in enumerate(ndimage.find_objects(fills), 1):
-        height, width = fills[box].shape
-        if not (_within(height, _BUTTON_HEIGHTS) and _within(width / height, _BUTTON_PROPORTIONS)):
-            continue
-        fill = fills[box] == label
-        solid = ndimage.binary_fill_holes(fill)
-        writing = solid & ~fill
-        if solid.mean() >= _BUTTON_SQUARENESS and _within(writing.mean(), _LABEL_SHARES):
-            middle = np.divide(ndimage.center_of_mass(writing), writing.shape)
-            lines = ndimage.label(writing.any(axis=1))[1]
-            if (np.abs(middle - 0.5) < _OFF_CENTRE).all() and lines <= _LABEL_LINES:
-                yield _grown(box, _PADDING, _PADDING)
-
-
-def _find_pictures(is_page: Array) -> Iterator[Window]:
-    """Yield the solid areas that are no part of the page. Those that overlap are one."""
+def _find_pictures(rgb: Array, is_page: Array, sharp: Array) -> tuple[list[Window], Array]:
+    """Return the pictures' boxes, of which those that overlap are one, and where wallpaper is."""
     density = ndimage.uniform_filter(np.float32(~is_page), _PICTURE_SIDE, mode="constant")
-    solid = np.zeros_like(is_page)
+    solid, wallpaper = np.zeros_like(is_page), np.zeros_like(is_page)
     for core in ndimage.find_objects(ndimage.label(density > _PICTURE_DENSITY)[0]):
-        solid[_trimmed(_grown(core, _PICTURE_SIDE // 2, _PICTURE_SIDE // 2), ~is_page)] = True
-    yield from ndimage.find_objects(ndimage.label(solid)[0])
+        box = trimmed(grown(core, _PICTURE_SIDE // 2, _PICTURE_SIDE // 2), ~is_page)
+        runs_off = min(box[1].start, is_page.shape[1] - box[1].stop) < _PICTURE_SIDE // 2
+        outline = sharp[grown(box, _PADDING, _PADDING)]
+        is_outlined = max(outline.any(axis=axis).mean() for axis in (0, 1)) > MOSTLY
+        if runs_off and _goes_on_behind_the_page(rgb, box):
+            wallpaper[box] = True
+        elif is_outlined or not runs_off:
+            solid[box] = True
+    return ndimage.find_objects(ndimage.label(solid)[0]), wallpaper
+
+
+def _goes_on_behind_the_page(rgb: Array, box: Window) -> bool:
+    """Say whether a picture in one margin has the same colours, row by row, as the other margin."""
+    if min(box[1].stop, rgb.shape[1] - box[1].start) > _WIDEST_MARGIN * rgb.shape[1]:
+        return False
+    here, opposite = (np.median(side[box], axis=1) for side in (rgb, rgb[:, ::-1]))
+    return bool(np.median(np.abs(here - opposite).max(axis=1)) < EDGE)
 
 
 def _page_pixels(rgb: Array, patches: Array) -> Array:
@@ -191,7 +193,7 @@ def _page_pixels(rgb: Array, patches: Array) -> Array:
         is_background = np.divide(patch.shape, patches.shape).max() > _ACROSS_THE_PAGE
         if is_background:
             is_page[box] |= patch
-        is_flat = (np.abs(own - colour).max(axis=1) <= _FLAT).mean() > _MOSTLY
+        is_flat = (np.abs(own - colour).max(axis=1) <= _FLAT).mean() > MOSTLY
         # A panel has something on it, and a flat shape in an illustration has not.
         if is_flat and (is_background or euler_number(patch) < 1):
             colours.add(tuple(colour.astype(int).tolist()))
@@ -216,12 +218,12 @@ def _find_text(edges: Array) -> Iterator[Window]:
         if min(height, width) > 1 and height > _SPECK:
             # Small letters that touch make a tall mark too, but its edges lie close together.
             size = min(height, _TALLEST_LETTER, _EDGE_SPACINGS * height * width / area)
-            reach[_grown(box, round(size * _LINE_GAP / 2), round(size * _WORD_GAP / 2))] = True
+            reach[grown(box, round(size * _LINE_GAP / 2), round(size * _WORD_GAP / 2))] = True
             ink[box] = True
     blocks = filter(None, ndimage.find_objects(ndimage.label(reach & ~rules)[0] * ink))
     for box in _join_menus(blocks):
         if np.greater_equal(ink[box].shape, _SMALLEST_TEXT).all():
-            yield _grown(box, _PADDING, _PADDING)
+            yield grown(box, _PADDING, _PADDING)
 
 
 def _join_menus(blocks: Iterable[Window]) -> list[Window]:
@@ -239,54 +241,13 @@ def _join_menus(blocks: Iterable[Window]) -> list[Window]:
     return joined
 
 
-def _choose(
-    elements: list[tuple[str, Window]], size: Array, count: int
-) -> list[tuple[str, Window]]:
-    """Keep the largest elements, but no text within a larger one. Buttons count as large."""
+def _choose(elements: list[_Element], size: Array, count: int) -> list[_Element]:
+    """Keep the elements of most worth, but no text within one of those."""
     taken = np.zeros(size, bool)
-
-    def weight(element: tuple[str, Window]) -> float:
-        return taken[element[1]].size * (_BUTTON_WEIGHT if element[0] == "Button" else 1)
-
     chosen = []
-    for kind, box in sorted(elements, key=weight, reverse=True):
-        if kind != "Text" or taken[box].mean() < _MOSTLY:
+    for kind, box, worth in sorted(elements, key=lambda one: -one.worth):
+        if kind != "Text" or taken[box].mean() < MOSTLY:
             taken[box] = True
             rows, columns = (slice(*part.indices(n)[:2]) for part, n in zip(box, size, strict=True))
-            chosen.append((kind, (rows, columns)))
+            chosen.append(_Element(kind, (rows, columns), worth))
     return chosen[:count]
-
-
-def _grown(box: Window, down: int, across: int) -> Window:
-    rows, columns = box
-    return (
-        slice(max(rows.start - down, 0), rows.stop + down),
-        slice(max(columns.start - across, 0), columns.stop + across),
-    )
-
-
-def _trimmed(box: Window, mask: Array) -> Window:
-    """Return a box without the rows and columns at its sides that hold next to none of a mask."""
-    parts = []
-    for axis, part in enumerate(box):
-        profile = mask[box].mean(axis=1 - axis)
-        kept = np.flatnonzero(profile > profile.max() / 4)
-        parts.append(slice(part.start + kept[0], part.start + kept[-1] + 1))
-    return parts[0], parts[1]
-
-
-def _is_any_of(box: Window, others: list[Window]) -> bool:
-    """Say whether most of a box lies within one of the others."""
-
-    def share_in(other: Window) -> float:
-        sides = zip(box, other, strict=True)
-        return math.prod(
-            max(0, min(a.stop, b.stop) - max(a.start, b.start)) / (a.stop - a.start)
-            for a, b in sides
-        )
-
-    return any(share_in(other) > _MOSTLY for other in others)
-
-
-def _within(value: float, bounds: tuple[float, float]) -> bool:
-    return bounds[0] <= value <= bounds[1]
