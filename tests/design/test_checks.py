@@ -161,22 +161,43 @@ def test_points_lie_in_the_same_labels_and_polygons(seed):
 
 
 @given(st.integers(0, 2**32 - 1))
-def test_captions_cover_neither_their_regions_nor_each_other(seed):
+def test_captions_cover_neither_each_other_nor_a_region_with_room_around_it(seed):
     random = np.random.default_rng(seed)
     boxes = {
         str(n): [box(*random.integers(0, 300, 2), *random.integers(9, 99, 2))] for n in range(6)
     }
     texts = dict.fromkeys(boxes, "button: 12%")
-    corners = place_captions(
-        boxes, texts, 10, np.zeros((400, 400, 3), np.uint8), np.empty((0, 2, 2))
-    )
+    picture, rings = np.zeros((400, 400, 3), np.uint8), np.empty((0, 2, 2))
+    corners = place_captions(boxes, texts, 10, picture, rings)
     inked = np.zeros((420, 420), int)
-    for name, (bottom, left) in corners.items():
-        letters = box(bottom - 11, left + 2, 10, 60)
-        assert not Path(boxes[name][0]).contains_points(letters).any()
+    for bottom, left in corners.values():
         inked[int(bottom) + 9 : int(bottom) + 19, int(left) + 2 : int(left) + 62] += 1
-    assert "0" in corners
     assert inked.max() == 1
+    ((bottom, left),) = place_captions(
+        {"0": boxes["0"]}, {"0": texts["0"]}, 10, picture, rings
+    ).values()
+    assert not Path(boxes["0"][0]).contains_points(box(bottom - 11, left + 2, 10, 60)).any()
+
+
+@pytest.mark.parametrize("top", [0, 6, 30])
+def test_crowded_captions_keep_off_neighbours_and_the_edge(top):
+    cells = {f"{r}{c}": (top + 34 * r, 5 + 95 * c, 30, 90) for r in range(3) for c in range(3)}
+    boxes = {name: [box(*cell)] for name, cell in cells.items()}
+    texts = dict.fromkeys(boxes, "button: 12%")
+    picture = np.zeros((top + 104, 290, 3), np.uint8)
+    corners = place_captions(boxes, texts, 10, picture, np.empty((0, 2, 2)))
+    assert len(corners) == len(boxes)
+    for name, (bottom, left) in corners.items():
+        assert bottom <= 0.5 or 12 <= bottom <= len(picture)
+        letters = box(bottom - 12, left + 2, 11, 60)
+        for other in boxes.keys() - {name}:
+            assert not Path(boxes[other][0]).contains_points(letters).any()
+
+
+def test_a_blank_page_has_no_hotspot():
+    analysis = ns.analyse_design(np.full((300, 400, 3), (250, 240, 200), np.uint8))
+    assert analysis.hotspots.empty
+    assert [finding[:20] for finding in analysis.findings] == ["The picture is blank"]
 
 
 def test_the_heatmap_leaves_most_of_the_contrast_at_every_level():

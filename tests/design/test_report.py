@@ -299,6 +299,17 @@ def test_no_input_is_replaced(folder, tmp_path, looks):
     assert (boxes.read_text(), looks.read_text()) == (text, before)
 
 
+@pytest.mark.parametrize("mistake", [["--rank-by", "Buy"], ["--model", "none"], ["--hotspots=-1"]])
+def test_a_failed_run_leaves_no_suggestions_in_the_way(tmp_path, shop, mistake):
+    Image.fromarray(shop()).save(tmp_path / "a.png")
+    command = ["report", tmp_path / "a.png", "--out", tmp_path, "--model", "center"]
+    command += ["--suggest-regions", tmp_path / "r.csv"]
+    assert main(map(str, [*command, *mistake])) != 0
+    assert not (tmp_path / "r.csv").exists()
+    assert main(map(str, command)) == 0
+    assert (tmp_path / "r.csv").exists()
+
+
 def test_every_kind_of_file_gives_the_share_of_its_one_map(tmp_path, photo):
     import zarr
 

@@ -59,11 +59,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     """Write the page; the status is 1 if anything was left out."""
+    _protect_inputs(options)
+    try:
+        return _write_report(options)
+    except BaseException:
+        # The suggestions are this run's own, and would stand in the way of the next.
+        if options.suggest_regions and options.suggest_regions.is_file():
+            options.suggest_regions.unlink()
+        raise
+
+
+def _write_report(options: argparse.Namespace) -> int:
     from napari_saliency.design.inputs import find_recordings
     from napari_saliency.design.report import report
 
     tables = options.fixations or (None if options.maps else find_recordings(options.images)[0])
-    _protect_inputs(options)
 
     def read_table(readable: list[Path]) -> object:
         # Placing fixations needs the images' sizes, which a damaged file does not have.

@@ -44,7 +44,7 @@ class DesignAnalysis:
     saliency
         The map, at the model's own resolution.
     hotspots
-        The table of :func:`find_hotspots`.
+        The table of :func:`find_hotspots`. A blank picture has none.
     regions
         None, or the table of :func:`measure_regions` with five more columns.
         ``attention_low`` and ``attention_high`` bound the share under harmless changes to the
@@ -81,8 +81,9 @@ class DesignAnalysis:
         """Compute one picture's map and rank its hotspots."""
         saliency = model.coarse_map(frame, progress=progress)
         viewing = model.viewing(frame.viewing)
-        ranked = find_hotspots(saliency, hotspots, shape=frame.frame_shape, viewing=viewing)
         preview = render_preview(frame, viewing, progress)
+        count = min(hotspots, 0) if _is_blank(preview) else hotspots
+        ranked = find_hotspots(saliency, count, shape=frame.frame_shape, viewing=viewing)
         return cls(name, frame, preview, model, saliency, ranked, _scanpath_model=scanpath_model)
 
     @property
@@ -94,6 +95,11 @@ class DesignAnalysis:
     def viewing(self) -> Viewing:
         """The geometry under which the map was made."""
         return self.model.viewing(self.frame.viewing)
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether the picture is of one colour, so that its map is only the centre prior."""
+        return _is_blank(self.preview)
 
     @property
     def findings(self) -> list[str]:
@@ -172,3 +178,7 @@ def render_preview(frame: Stack, viewing: Viewing, progress: Progress = silent) 
     )
     rgb = frame.rgb((max(1, round(size[0])), max(1, round(size[1]))), progress=progress)
     return (rgb * 255 + 0.5).astype(np.uint8)
+
+
+def _is_blank(preview: Array) -> bool:
+    return all(np.ptp(channel) <= 1 for channel in np.moveaxis(preview, 2, 0))  # 1 for rounding.

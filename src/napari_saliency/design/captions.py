@@ -12,7 +12,7 @@ _LONGEST_NAME = 28
 _OWN_REGION = 8.0
 """What it costs to cover its own region, where covering as much of another costs 1."""
 _SLIGHT_CLASH = 0.02
-"""The share of a caption that may lie on other captions or off the picture."""
+"""The share of a caption that may lie on other captions, on a neighbour or across the edge."""
 _PREFERENCE = 0.02
 """What each step down the list of places costs."""
 
@@ -38,7 +38,8 @@ def place_captions(
 ) -> dict[str, Array]:
     """Return the row and the column of each caption's lower left corner.
 
-    A caption for which there is no room among more important ones is left out.
+    A caption is left out if it has no room clear of the neighbouring regions and of more
+    important captions. It may lie on a region that its own overlaps.
 
     Parameters
     ----------
@@ -54,14 +55,18 @@ def place_captions(
     boxes = {name: _box_around(curves, picture.shape) for name, curves in outlines.items()}
     marks = np.array([*boxes.values(), *rings]).reshape(-1, 2, 2)
     height = _LINE_HEIGHT * font_size
-    canvas = np.array([[(-height - 1, -0.5), picture.shape[:2]]])
+    regions, (rows, columns) = marks[: len(boxes)], picture.shape[:2]
+    margin, inside = np.array([[[(-height - 1, -1), (0, columns)]], [[(-1, -1), (rows, columns)]]])
     placed: dict[str, Array] = {}
     for name in texts:
         box = boxes[name]
         size = np.array([height, _LETTER_WIDTH * font_size * len(texts[name])])
-        places = _places_around(box, size, picture.shape[1])
+        places = _places_around(box, size, columns)
         captions = np.array(list(placed.values())).reshape(-1, 2, 2)
-        clashes = _overlap(places, captions) + 1 - _overlap(places, canvas)
+        shared = np.minimum(regions[:, 1], box[1]) - np.maximum(regions[:, 0], box[0])
+        neighbours = regions[(shared < np.minimum(height, np.ptp(box, axis=0)) / 2).any(axis=1)]
+        astray = 1 - np.maximum(_overlap(places, margin), _overlap(places, inside))
+        clashes = _overlap(places, captions) + _overlap(places, neighbours) + astray
         costs = (
             _overlap(places, marks)
             + _OWN_REGION * _overlap(places, box[None])
@@ -90,7 +95,8 @@ def _places_around(box: Array, size: Array, columns: int) -> Array:
     (top, left), (bottom, right) = box
     above, flush_right, gap = top - size[0], right - size[1], size[0] / 4
     corners = [(above, left), (above, flush_right), (bottom, left), (bottom, flush_right)]
-    corners += [(top, right + gap), (top, left - size[1] - gap), (top, left + gap)]
+    for column in (right + gap, left - size[1] - gap, left + gap):
+        corners += [(top, column), (bottom - size[0], column)]
     on_canvas = np.minimum(np.maximum(corners, (-np.inf, 0)), (np.inf, max(columns - size[1], 0)))
     return on_canvas[:, None] + [np.zeros(2), size]
 

@@ -34,6 +34,11 @@ _PLACES = (
 
 def describe_design(analysis: DesignAnalysis, key_region: str | None = None) -> list[str]:
     """Say what draws the eye in one design, and how its ``key_region`` fares."""
+    if analysis.is_blank:
+        return [
+            "The picture is blank, so nothing in it draws the eye. Any heat or share shows only "
+            "people's habit of looking at the middle."
+        ]
     sentences = [*_describe_regions(analysis.regions, key_region), *_describe_hotspot(analysis)]
     if is_scrolled(screenfuls := analysis.viewing.screenfuls(analysis.shape)):
         sentences.append(
