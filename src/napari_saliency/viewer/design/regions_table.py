@@ -5,7 +5,15 @@ from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
-from qtpy.QtCore import QAbstractTableModel, QModelIndex, QSize, Qt, Signal
+from qtpy.QtCore import (
+    QAbstractTableModel,
+    QCoreApplication,
+    QEvent,
+    QModelIndex,
+    QSize,
+    Qt,
+    Signal,
+)
 from qtpy.QtWidgets import QHeaderView, QSizePolicy, QTableView
 
 from napari_saliency.design.columns import (
@@ -19,7 +27,8 @@ from napari_saliency.design.columns import (
 from napari_saliency.regions.verdicts import TOO_CLOSE
 
 _ROW_PADDING = 6
-_ROWS_SHOWN = 5
+_FEWEST_ROWS, _MOST_ROWS = 2, 12
+"""In view at once."""
 _ROWS_FITTED = 60
 """Measuring a row takes time, and the rows of a longer table are labels with short names."""
 _NARROWEST_COLUMN, _NARROWEST_NAME, _SCROLL_BAR = 30, 75, 20
@@ -108,7 +117,7 @@ class MeasureModel(QAbstractTableModel):
 
 
 class MeasureTable(QTableView):
-    """A view that is as tall as its rows, up to a limit, and hidden while there are none."""
+    """A view that is as tall as its rows, if there is room, and hidden while there are none."""
 
     def __init__(self, tooltip: str) -> None:
         super().__init__()
@@ -124,7 +133,7 @@ class MeasureTable(QTableView):
         self._rows, self._header = rows, header
         rows.hide()
         header.setSortIndicatorShown(False)
-        header.setResizeContentsPrecision(_ROWS_SHOWN)
+        header.setResizeContentsPrecision(_MOST_ROWS)
         header.setMinimumSectionSize(_NARROWEST_COLUMN)
         header.sectionResized.connect(self._fit_to_names)
         self.show_frame(None)
@@ -147,13 +156,23 @@ class MeasureTable(QTableView):
         self._fit_rows()
         self.setVisible(rows > 0)
 
+    def grow_by(self, pixels: int) -> None:
+        """Take up spare height, or give some back, as far as the rows allow."""
+        least, most = self._height_for(_FEWEST_ROWS), self._height_for(_MOST_ROWS)
+        self.setFixedHeight(min(max(self.minimumHeight() + pixels, least), most))
+
     def _fit_rows(self) -> None:
-        """Make rows tall enough for names that wrap, and the view as tall as its first rows."""
+        """Make rows tall enough for names that wrap."""
         rows, usual = self.measures.rowCount(), self._rows.defaultSectionSize()
         for row in range(min(rows, _ROWS_FITTED)):
             self.setRowHeight(row, max(usual, self.sizeHintForRow(row)))
-        height = sum(map(self.rowHeight, range(min(rows, _ROWS_SHOWN))))
-        self.setFixedHeight(self._header.sizeHint().height() + height + 2 * self.frameWidth() + 2)
+        self.grow_by(0)
+        if parent := self.parentWidget():  # The rows may now want more room than they have.
+            QCoreApplication.postEvent(parent, QEvent(QEvent.Type.LayoutRequest))
+
+    def _height_for(self, rows: int) -> int:
+        height = sum(map(self.rowHeight, range(min(rows, self.measures.rowCount()))))
+        return self._header.sizeHint().height() + height + 2 * self.frameWidth() + 2
 
     def _fit_to_names(self, column: int) -> None:
         if column == 0:

@@ -139,7 +139,7 @@ class Update:
         for _ in chain(steps, [None]):
             if active in viewer.layers and active is not viewer.layers.selection.active:
                 viewer.layers.selection.active = active
-            yield
+            yield from let_redraw()
             active = viewer.layers.selection.active
 
     def page(self, title: str | None) -> Page:
@@ -197,8 +197,7 @@ class Update:
         assert self.marks is not None
         shown = []
         if self.heatmap is not None:
-            close_side_by_side(source)
-            yield
+            yield from close_side_by_side(source)
             shown.append(show_heatmap(source, "saliency", self.heatmap, analysis.model))
             yield
         if self.has_new_maps:
@@ -207,6 +206,12 @@ class Update:
         shown += show_captions(source, analysis, self.marks)
         if self.heatmap is not None:
             put_in_front(viewer, shown)
+
+
+def let_redraw() -> Steps[None]:
+    """Leave one step empty, as a new layer's first redraw takes as long as adding the next."""
+    yield
+    yield
 
 
 def _view(source: Source) -> tuple[object, ...]:

@@ -37,7 +37,7 @@ from napari_saliency.viewer.design.regions_layers import (
 )
 from napari_saliency.viewer.design.regions_source import rename_region
 from napari_saliency.viewer.design.regions_table import MeasureTable
-from napari_saliency.viewer.design.regions_update import Request, Update
+from napari_saliency.viewer.design.regions_update import Request, Update, let_redraw
 from napari_saliency.viewer.design.side_by_side import (
     close_side_by_side,
     regions_of_versions,
@@ -167,6 +167,12 @@ class RegionsWidget(TaskWidget):
             note("± is the model's stability, not a test on people."), below=True
         )
 
+    def _arrange(self) -> None:
+        """Give the table the height that is left, so that it scrolls and what follows does not."""
+        needed = sum(section.needed_height(self.width()) for section in self._sections)
+        self.view.grow_by(self.height() - needed)
+        super()._arrange()
+
     def _shared_regions(self, _: object) -> list[str]:
         comparison = self._outcome and self._outcome.comparison
         return comparison.shared_regions if comparison else []
@@ -285,22 +291,18 @@ class RegionsWidget(TaskWidget):
         ):
             self._forget()
 
-    def _source_to_draw_on(self) -> Source:
-        source = self.image.source(self.viewing.chosen)
+    def _start_drawing(self, source: Source) -> Steps[Shapes]:
         if self._outcome is None:  # Any panes are of an earlier choice, and would hide the image.
-            close_side_by_side(source)
-        return source
+            yield from close_side_by_side(source)
+        self.regions.value = layer = start_drawing(source, self.regions.value)
+        return layer
 
     def _draw(self) -> None:
-        source = self._source_to_draw_on()
-
-        def add(_: object) -> None:
-            self.regions.value = start_drawing(source, self.regions.value)
-
-        self.start(prepare_shapes, add, source.layers)
+        source = self.image.source(self.viewing.chosen)
+        self.start(prepare_shapes, lambda _: self._start_drawing(source), source.layers)
 
     def _suggest(self) -> None:
-        source = self._source_to_draw_on()
+        source = self.image.source(self.viewing.chosen)
 
         def find(progress: Progress) -> dict[str, Array]:
             prepare_shapes(progress)
@@ -309,10 +311,10 @@ class RegionsWidget(TaskWidget):
             return found
 
         def add(found: dict[str, Array]) -> Steps[None]:
-            self.regions.value = layer = start_drawing(source, self.regions.value)
-            yield
+            layer = yield from self._start_drawing(source)
+            yield from let_redraw()
             add_regions(layer, source, found)
-            yield
+            yield from let_redraw()
             self._update()
 
         self.start(find, add, source.layers)

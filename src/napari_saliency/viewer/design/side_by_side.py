@@ -117,10 +117,13 @@ def add_side_by_side(
     return shown
 
 
-def close_side_by_side(source: Source) -> None:
-    """Remove the panes, if there are any, and go back to one image."""
-    if any(role.startswith(ROLE) for role in results_of(source.viewer, None)):
-        remove_results(source.viewer, None, ROLE)
+def close_side_by_side(source: Source) -> Steps[None]:
+    """Remove the panes, if there are any, from the top down, and go back to one image."""
+    roles = [role for role in results_of(source.viewer, None) if role.startswith(ROLE)]
+    for role in reversed(roles):
+        remove_results(source.viewer, None, role)
+        yield
+    if roles:
         source.viewer.fit_to_view(layers=source.layers)
 
 
@@ -198,6 +201,7 @@ class SideBySide:
             style={"colormap": HEATMAP, "rgb": False, **smooth},
             contrast_limits=model.display_range,
         )
+        yield
         show_colour_bar(heatmap)
         yield
         regions = yield from self.show_regions()
