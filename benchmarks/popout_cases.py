@@ -3,11 +3,12 @@
 import io
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from PIL import Image
+from PIL import Image, ImageDraw
 from scipy import ndimage
 from skimage import draw
 
@@ -20,6 +21,31 @@ CLOTH_MARGIN = 16
 """Pixels from a flaw's mask within which a mark is on it."""
 BACKGROUNDS = [(255, 255, 255), (0, 0, 0), (128, 128, 128), (225, 220, 170)]
 SHAPE_DISPLAYS = ("q_among_o", "shape", "tilted_5", "t_among_l")
+
+_RING = [(np.cos(angle), np.sin(angle)) for angle in np.linspace(0, 2 * np.pi, 41)]
+_F = [[(0.6, -1), (-0.6, -1), (-0.6, 1)], [(-0.6, 0), (0.5, 0)]]
+_P = [[(-0.6, 1), (-0.6, -1), *((0.1 + x / 2, y / 2 - 0.5) for x, y in _RING[30:] + _RING[:11])]]
+STROKES = {
+    "O": [_RING],
+    "C": [_RING[4:-4]],
+    "Q": [_RING, [(0.4, 0.4), (1.1, 1.1)]],
+    "Ø": [_RING, [(-0.7, 0.7), (0.7, -0.7)]],
+    "F": _F,
+    "E": [*_F, [(-0.6, 1), (0.6, 1)]],
+    "P": [*_P, [(-0.6, 0), (0.1, 0)]],
+    "R": [*_P, [(-0.6, 0), (0.1, 0), (0.7, 1)]],
+    "U": [[(0.8, -1), *((0.8 * x, 0.2 + 0.8 * y) for x, y in _RING[:21]), (-0.8, -1)]],
+    "V": [[(-0.8, -1), (0, 1), (0.8, -1)]],
+    "X": [[(-0.8, -0.8), (0.8, 0.8)], [(0.8, -0.8), (-0.8, 0.8)]],
+    "plus": [[(-1, 0), (1, 0)], [(0, -1), (0, 1)]],
+    "dash": [[(-1, 0), (1, 0)]],
+    "arrow": [[(-1, 0), (1, 0)], [(0.5, -0.5), (1, 0), (0.5, 0.5)]],
+    "square": [[(-0.9, -0.9), (0.9, -0.9), (0.9, 0.9), (-0.9, 0.9), (-0.9, -0.9)]],
+    "triangle": [[(0, -1), (1, 0.8), (-1, 0.8), (0, -1)]],
+    "5": [[(0.55, -1), (-0.55, -1), (-0.55, 0), (0.55, 0), (0.55, 1), (-0.55, 1)]],
+    "2": [[(-0.55, -1), (0.55, -1), (0.55, 0), (-0.55, 0), (-0.55, 1), (0.55, 1)]],
+}
+"""Shapes as lines through (x, y) points."""
 
 
 @dataclass
@@ -164,3 +190,23 @@ def fills_and_gaps(count: int) -> Iterator[Case]:
                 image[draw.disk(centre, pitch * (0.3 if seed % 3 else 0.1))] = 0.45
             image[place] = 1 if seed % 3 == 0 else np.maximum(image[place], 0.62)
         yield Case(image + random.normal(0, 0.01, image.shape), [place])
+
+
+def pen_drawn(odd: str, usual: str, seed: int, hand: float = 1.0) -> Case:
+    """Draw 36 of the ``STROKES`` with a round pen, sharing no code with ``search_display``."""
+    random = np.random.default_rng(seed)
+    cell, width = random.integers(70, 111), random.integers(2, 7)
+    sheet = Image.new("L", (12 * cell,) * 2, 255)
+    pen, target = ImageDraw.Draw(sheet), np.zeros((6 * cell,) * 2, bool)
+    for index, place in enumerate(random.permutation(36)):
+        centre = (np.add(divmod(place, 6), 0.5) + random.uniform(-0.08, 0.08, 2)) * cell
+        stretch = 1 + hand * random.uniform(-0.25, 0.25, 2)
+        waves, phases = random.uniform(1.5, 3, 2), random.uniform(0, 2 * np.pi, 2)
+        for corners in STROKES[usual if index else odd]:
+            points = np.vstack([np.linspace(*ends, 8) for ends in pairwise(corners)])
+            points += 0.08 * hand * np.sin(points[:, ::-1] * waves + phases)
+            points = points * stretch * cell / 4 + centre
+            pen.line((2 * points).ravel().tolist(), 0, 2 * width, "curve")
+        if not index:
+            target[draw.disk(centre[::-1], cell / 2, shape=target.shape)] = True
+    return Case(np.asarray(sheet.reduce(2)), [target])

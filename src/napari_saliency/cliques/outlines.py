@@ -5,11 +5,12 @@ import math
 import numpy as np
 
 from napari_saliency.cliques.cover import Cover
-from napari_saliency.cliques.edges import CLEAR, SIZE_RATIO, Edges, quantise
+from napari_saliency.cliques.edges import CLEAR, Edges, quantise
 from napari_saliency.cliques.frames import Frames, spread, zoomed
 from napari_saliency.cliques.graph import Mode, Nodes, Search
 from napari_saliency.cliques.scale import Scale
 from napari_saliency.cliques.settings import Settings
+from napari_saliency.cliques.traits import figure_traits
 from napari_saliency.core.progress import Progress
 from napari_saliency.core.types import Array
 
@@ -19,8 +20,6 @@ _DITHER = 15.0
 
 An edge near 45° then has nodes of both nearest directions, so noise cannot unmatch it.
 """
-_CLUMP = 1.85
-"""A figure with this many times the usual length of edge may be two that touch."""
 _UNIFORM = 0.6
 """Where this share of all pairs of regions are twins, the background counts in full."""
 _SCENE = 0.2
@@ -34,11 +33,12 @@ def match_outlines(
 ) -> Search | None:
     """Cover the edges with cliques, and map what they leave; None if outlines tell nothing."""
     edges, radius, weighted = scale.edges, scale.radius * scale.zoom, settings.mode == "auto"
-    nodes = _edge_nodes(frames, edges, scale.zoom, mode == "grey")
+    if not len(edges.points):
+        return None
+    traits = figure_traits(frames, edges)
+    nodes = _edge_nodes(frames, edges, traits, scale.zoom, mode == "grey")
     if not (nodes.directions == quantise(nodes.normals))[nodes.frames < frames.searched].any():
         return None
-    sizes = _sizes(frames, edges)
-    nodes.values[:, 0] = sizes[edges.figures]
     usual_count = int(min(edges.usual_count, math.pi * radius))
     # The smallest figures that could be background must have room for a clique too.
     small_count = np.sort(edges.counts)[: scale.repeats + 1][-1]
@@ -57,8 +57,8 @@ def match_outlines(
         return None
     # In a scene no outline repeats often, so one twin has to do, as in the paper.
     cover.run(1 if is_scene else scale.repeats, progress)
-    # Figures of one size are a uniform background for an odd size, however mixed their shapes.
-    odd = abs(sizes) > settings.delta
+    # Figures that share a trait are a uniform background for an odd one, however mixed otherwise.
+    odd = abs(traits).max(axis=1) > settings.delta
     weights = np.where(odd, max(weight, (1 - odd.mean()) ** 8), weight)
     unmatched, usual = _unmatched(
         cover, edges, frames.searched, weighted or (not is_scene and bool(cover.best.any()))
@@ -68,11 +68,12 @@ def match_outlines(
     return Search(mode, rule, painted, lambda: (nodes, cover.cliques()), weight * (1 - usual))
 
 
-def _edge_nodes(frames: Frames, edges: Edges, zoom: float, grey: bool) -> Nodes:
-    """Return a node at each edge pixel. Its values are 0 for size and, if asked, its grey level."""
-    values = np.zeros((len(edges.points), 1 + grey))
+def _edge_nodes(frames: Frames, edges: Edges, traits: Array, zoom: float, grey: bool) -> Nodes:
+    """Return a node at each edge pixel. Its values are its figure's traits, and grey if asked."""
+    # A trait in which no figure is odd would only slow the search.
+    values = traits[:, traits.any(axis=0) | (np.arange(traits.shape[1]) == 0)][edges.figures]
     if grey:
-        values[:, 1] = grey_levels(frames, edges, zoom)
+        values = np.column_stack([values, grey_levels(frames, edges, zoom)])
     directions = quantise(edges.normals, np.where(edges.pixels[:, 0] % 2, _DITHER, -_DITHER))
     parts = edges.points, edges.pixels, edges.frames, edges.normals
     return Nodes(*parts, directions, values, edges.shape)
@@ -83,25 +84,6 @@ def grey_levels(frames: Frames, edges: Edges, zoom: float) -> Array:
     luma = frames.opponents(zoom)[:, : 1 if frames.is_rgb else None].mean(axis=1)
     inner = np.rint(edges.points + 1.5 * edges.normals).astype(int)
     return 100.0 * luma[edges.frames, *inner.clip(0, np.subtract(edges.shape, 1)).T]
-
-
-def _sizes(frames: Frames, edges: Edges) -> Array:
-    """Return the logarithm of each figure's size over the typical size, in the units of δ.
-
-    Equation 3 allows any enlargement, so size has to be a value. A figure that is cut
-    off or open tells nothing, and gets the typical size. So does one that may be a clump, as it is
-    not just an enlargement of the others.
-    """
-    squares = (edges.offsets @ (1j, 1)) ** 2
-    spreads = edges.mean(abs(squares))
-    sizes = np.log(spreads / edges.typical(spreads)) / 2
-    elongations = np.hypot(edges.mean(squares.real), edges.mean(squares.imag)) / spreads
-    cut = edges.highest(frames.near_border(edges.shape, 3)[edges.frames, *edges.pixels.T])
-    is_long = edges.counts > _CLUMP * edges.usual_count
-    is_clump = is_long | ((sizes > 0) & (abs(elongations - edges.typical(elongations)) > 1 / 4))
-    return (
-        np.where(cut | edges.are_open | is_clump, 0, sizes) * Settings.delta / math.log(SIZE_RATIO)
-    )
 
 
 def _unmatched(cover: Cover, edges: Edges, frames: int, discount: bool) -> tuple[Array, float]:

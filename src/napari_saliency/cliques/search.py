@@ -41,7 +41,8 @@ def match_frames(frames: Frames, settings: Settings, progress: Progress) -> Matc
         if aligned := align(frames):
             progress(0, 0, "Matching the references")
             in_place = list(match_in_place(aligned, settings))
-            radius = settings.radius or SCENE_RADIUS * frames.side
+            # Differences from a reference are small, and may lie close together.
+            radius = settings.radius or SCENE_RADIUS * frames.side / 3
             return Matching(in_place, radius, _combine(frames, in_place[:1], in_place[1:]))
 
     progress(0, 0, "Finding the scale")

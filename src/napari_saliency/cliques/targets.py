@@ -1,7 +1,5 @@
 """From a map to its targets: the peaks that stand apart, and the patch around each."""
 
-import math
-
 import numpy as np
 
 from napari_saliency.cliques.frames import dilate
@@ -10,8 +8,6 @@ from napari_saliency.core.types import Array
 
 _THRESHOLDS = 1.0, 0.4, 0.1
 """The least score of a target at sensitivities of 0, 0.5 and 1."""
-_JOINED = 1 / 64
-"""The widest gap within one target, as a share of the picture's side, if under a third of R."""
 
 
 def find_targets(saliency: Array, sensitivity: float, radius: float) -> tuple[Array, Array]:
@@ -25,7 +21,7 @@ def find_targets(saliency: Array, sensitivity: float, radius: float) -> tuple[Ar
     peaks = np.argwhere((saliency >= threshold) & (saliency == dilate(saliency)))
     peaks = np.ascontiguousarray(peaks[np.argsort(-saliency[*peaks.T], kind="stable")])
     labels, separate = np.zeros(saliency.shape, np.int32), np.zeros(len(peaks), bool)
-    gap = min(_JOINED * math.sqrt(saliency.size), radius / 3)
+    gap = radius / 3
     _flood(dilate(saliency.astype(np.float32), round(gap / 2)), peaks, labels, separate)
     peaks, labels = peaks[separate], labels.clip(0)
     return peaks, labels * (2 * saliency >= np.append(0, saliency[*peaks.T])[labels])
