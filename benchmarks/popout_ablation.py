@@ -30,6 +30,10 @@ def _one_twin(*arguments):
     return replace(find_scale(*arguments), repeats=1)
 
 
+def _no_traits(_, edges):
+    return np.zeros((len(edges.counts), 1))
+
+
 def _nothing(*_):
     return None
 
@@ -39,7 +43,7 @@ VARIANTS = {
     "No tolerance in equation 3 (ε2 = 2°)": ({"epsilon2": 2}, []),
     "No growth: one shift pairs the nodes": ({}, [(cover, "grow", pair_rigidly)]),
     "One twin makes background": ({}, [(search, "find_scale", _one_twin)]),
-    "No size as a value": ({}, [(outlines, "_sizes", lambda _, edges: 0.0 * edges.counts)]),
+    "No traits as values": ({}, [(outlines, "figure_traits", _no_traits)]),
     "No outlines": ({}, [(search, "match_outlines", _nothing)]),
     "No colours": ({}, [(search, "match_colours", _nothing)]),
     "No hues": ({}, [(search, "match_hues", _nothing)]),

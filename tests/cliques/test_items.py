@@ -66,16 +66,14 @@ def test_a_conjunction_of_fill_and_shape_is_calm():
 
 
 @pytest.mark.parametrize("scale", [1 / 1.6, 1.6])
-def test_an_item_of_separate_stripes_pops_out_by_size(scale):
+def test_separate_stripes_are_one_item(scale):
     def stripes(pen, x, y, target):
         size = scale if target else 1
         for offset, length in [(-10, 8), (0, 22), (10, 8)]:
             ends = x - length * size, y + offset * size, x + length * size, y + offset * size
             pen.line(ends, "black", 2)
 
-    targets = find_cliques(draw_array(stripes)).targets
-    assert len(targets)
-    assert np.hypot(*(targets - TARGET).T).max() < 45
+    assert_pops_out(draw_array(stripes), reach=45)
 
 
 def test_items_that_nearly_touch_are_parted():

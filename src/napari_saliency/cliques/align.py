@@ -7,7 +7,7 @@ import numpy as np
 from scipy import fft, ndimage
 
 from napari_saliency.cliques.frames import BLACK, Frames, blur, dilate, robust_fit, zoomed
-from napari_saliency.cliques.scale import SCENE_RADIUS, SURVEY_SIDE
+from napari_saliency.cliques.scale import SCENE_RADIUS, SURVEY_SIDE, find_scale
 from napari_saliency.core.types import Array
 from napari_saliency.vision.missing import fill_holes, resize_known
 from napari_saliency.vision.resample import resize
@@ -17,20 +17,44 @@ _SAME_VIEW, _PERIODIC = 0.5, 0.75
 
 
 def align(frames: Frames) -> Frames | None:
-    """Shift and brighten the references to fit the first picture; None if none shows its view."""
+    """Shift and brighten the references to fit the first picture; None if they are other views.
+
+    A ruined part fits no good copy. It is told from another view of the same kind of thing
+    by having lost its structure, or by the copies having a layout. They are then not shifted.
+    """
     bands, zoom = _bands(frames)
     (picture, *references), (mask, *masks) = frames.pictures, frames.masks
-    aligned, shown = [picture], [mask]
-    for band, reference, valid in zip(bands[1:], references, masks, strict=True):
+    fitting = {}
+    for index, band in enumerate(bands[1:]):
         correlations, shifts = _correlate(bands[0], band, SCENE_RADIUS)
         # Along stripes, or on a lattice, several shifts fit about as well. The least is likeliest.
         distances = np.hypot(*shifts) / shifts.max()
         shift, correlation = _peak(correlations, correlations - distances / 5)
         if correlation >= _SAME_VIEW:
-            moved, overlap = shifted(reference, valid, np.rint(shift / zoom).astype(int))
-            aligned.append(_relit(moved, picture, overlap if mask is None else overlap & mask))
-            shown.append(overlap)
-    return replace(frames, pictures=aligned, masks=shown) if len(aligned) > 1 else None
+            fitting[index] = np.rint(shift / zoom).astype(int)
+    if not fitting and (bands[0].std() < bands[1:].std(axis=(1, 2)).min() / 4 or _is_layout(frames)):
+        fitting = dict.fromkeys(range(len(references)), np.zeros(2, int))
+    aligned, shown = [picture], [mask]
+    for index, shift in fitting.items():
+        moved, overlap = shifted(references[index], masks[index], shift)
+        aligned.append(_relit(moved, picture, overlap if mask is None else overlap & mask))
+        shown.append(overlap)
+    return replace(frames, pictures=aligned, masks=shown) if fitting else None
+
+
+def _is_layout(frames: Frames) -> bool:
+    """Say whether the first reference has long edges and unlike parts, as a circuit board has.
+
+    Other views cannot stand in for it, as they can for cloth, a wall or a field of cells.
+    """
+    reference = Frames(frames.pictures[1:2], frames.is_rgb, frames.masks[1:2])
+    scale = find_scale(reference)
+    is_long = scale.edges.diameters > scale.zoom * frames.side / 3 if not scale.is_texture else None
+    if is_long is None or np.average(is_long, weights=scale.edges.counts) < 1 / 2:
+        return False
+    grey = reference.evenly_lit.planes(1 / 2).mean(axis=1)
+    parts = resize(grey[0], zoomed(frames.shape, 1 / SCENE_RADIUS / frames.side))
+    return bool(parts.std() > grey.std() / 4)
 
 
 def find_periods(frames: Frames) -> list[Array]:
@@ -108,9 +132,12 @@ def _relit(reference: Array, picture: Array, valid: Array) -> Array:
         own = reference[..., channel]
         seen = own.clip(old[used].min(), old[used].max())
         slope = np.polyval(np.polyder(curve), old[used].mean())
+        # No light takes most of the contrast away, but the loss of most of a part does.
+        if slope < 1 / 4 and old[used].std() > BLACK:
+            curve, slope = np.array([1, 0], np.float32), 1
         toned[..., channel] = np.polyval(curve, seen) + slope * (own - seen)
         light[flat, channel] = (new[flat] + BLACK) / (np.polyval(curve, old[flat]).clip(0) + BLACK)
     # Light is the median ratio over a third of the picture, and a defect is smaller than that.
     light = fill_holes(resize_known(light, zoomed(used.shape, min(21 / math.sqrt(used.size), 1))))
-    light = ndimage.median_filter(light, (7, 7, 1), mode="mirror")
+    light = ndimage.median_filter(light, (7, 7, 1), mode="mirror").clip(1 / 2, 2)
     return (toned + BLACK) * resize(light, valid.shape) - BLACK

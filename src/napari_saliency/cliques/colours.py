@@ -86,7 +86,9 @@ def match_hues(frames: Frames, scale: Scale, settings: Settings) -> Search:
         shrinking = tightest / np.sqrt(np.maximum(variances, tightest**2))
         values = mix((axes * shrinking @ axes.T).astype(np.float32), values)
 
+    # Each bin is asked through its node with most ink around it, as bare ground has no hue.
     places = np.argwhere(asked[: frames.searched])
+    places = places[np.argsort(dilate(-amounts)[*places.T], kind="stable")]
     firsts, bins = _distinct(values, places, gap / 2, tightest)
     repeats = 1 if frames.has_references else max(round(len(supply) * _RARE_HUE), 1)
     squares = match_squares(

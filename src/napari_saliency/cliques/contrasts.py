@@ -91,7 +91,7 @@ def _match_level(
     unmatched = np.zeros_like(strength[: frames.searched])
     unmatched[*queries.T] = unmatched_share(
         misses
-        / max(settings.delta, 2 * usual_miss(misses, queries, gap, inside[: frames.searched].sum()))
+        / max(settings.delta, 2.25 * usual_miss(misses, queries, gap, inside[: frames.searched].sum()))
     )
     if zoom > 0.2:
         unmatched = spread(unmatched)
@@ -103,21 +103,17 @@ def _tolerance(
 ) -> tuple[float, float]:
     """Return the strongest contrast that is background, and the difference that the default δ is.
 
-    That is 30% of the background's contrast, as in Weber's law. It is more where the
-    background's strongest spots differ among themselves, as chance then makes stronger ones.
+    That is 30% of the background's contrast, as in Weber's law.
     """
     peaks = np.argwhere(is_peak)
     peaks = peaks[peaks[:, 0] >= frames.has_references]
     peaks = peaks[np.argsort(-strength[*peaks.T], kind="stable")]
     apart = spread_out(peaks[:, 1:].copy(), np.zeros(len(peaks), int), gap, *strength.shape[1:])
-    strongest = tuple(peaks[apart][: 2 * repeats + 2].T)
+    strongest = tuple(peaks[apart][: repeats + 1].T)
     if len(strongest[0]) <= repeats:
         return 0.0, max(_GREY_LEVEL, MASKING * float(detail.mean()))
-    usual, weaker = strength[strongest][[repeats, -1]]
-    masked = MASKING * np.median(detail[strongest])
-    return usual, float(
-        max(Settings.delta / 100 * usual + (usual - weaker) / 4, masked, _GREY_LEVEL)
-    )
+    usual, masked = strength[strongest][-1], MASKING * np.median(detail[strongest])
+    return usual, float(max(Settings.delta / 100 * usual, masked, _GREY_LEVEL))
 
 
 @kernel

@@ -84,9 +84,9 @@ def _match_level(frames: Frames, values: Array, settings: Settings) -> tuple[Squ
     contrast = lengths(highest + lowest)
     doubt = MASKING * np.maximum(contrast[0], contrast[1:])[chosen]
     cell = SCENE_RADIUS * math.sqrt(values[0, 0].size)
-    tolerance = max(
-        2 * usual_miss((misses[chosen] - doubt).clip(0), corners, cell, 4 * len(places)), tightest
-    )
+    usual = usual_miss((misses[chosen] - doubt).clip(0), corners, cell, 4 * len(places))
+    # However much of a part is ruined, that does not become usual.
+    tolerance = np.clip(2 * usual, tightest, settings.delta / 2)
     unmatched = np.zeros((1, *zoomed(values.shape[2:], 0.5)), np.float32)
     unmatched[0, *(places + half // 2).T] = unmatched_share(
         misses[chosen] / np.maximum(tolerance, doubt)
