@@ -173,11 +173,14 @@ def main() -> None:
         "Boards": list(cases.boards(data)),
         "Boards, the copy moved and dimmed": list(cases.boards(data, spoiled=True)),
         "Hand-drawn": list(cases.hand_drawn(2 * seeds)),
+        "Pen-drawn": list(cases.pen_drawings(cases.EASY_PAIRS, 2 * seeds)),
+        "Pen-drawn, hard": list(cases.pen_drawings(cases.HARD_PAIRS, seeds, pop_out=False)),
         "Rare items": list(cases.rare_items(seeds)),
     }
     singletons = [name for name, design in DISPLAYS.items() if not design.in_paper]
     ablated = {
         "Hand-drawn": sets["Hand-drawn"][:seeds],
+        "Pen-drawn": sets["Pen-drawn"][: len(cases.EASY_PAIRS)],
         "Rare": sets["Rare items"][: seeds // 4],
         "Singletons": [case for name in singletons for case in cases.singletons(name, seeds // 5)],
         "Gaps and fills": list(cases.fills_and_gaps(seeds // 3)),

@@ -46,6 +46,12 @@ STROKES = {
     "2": [[(-0.55, -1), (0.55, -1), (0.55, 0), (-0.55, 0), (-0.55, 1), (0.55, 1)]],
 }
 """Shapes as lines through (x, y) points."""
+EASY_PAIRS = [
+    *((odd, "O") for odd in ("C", "Q", "Ø", "square", "triangle")),
+    *[("E", "F"), ("R", "P"), ("V", "U"), ("X", "plus"), ("O", "square")],
+    *[("plus", "dash"), ("arrow", "dash"), ("square", "triangle")],
+]
+HARD_PAIRS = [("O", "Q"), ("F", "E"), ("2", "5"), ("dash", "plus"), ("P", "R")]
 
 
 @dataclass
@@ -190,6 +196,13 @@ def fills_and_gaps(count: int) -> Iterator[Case]:
                 image[draw.disk(centre, pitch * (0.3 if seed % 3 else 0.1))] = 0.45
             image[place] = 1 if seed % 3 == 0 else np.maximum(image[place], 0.62)
         yield Case(image + random.normal(0, 0.01, image.shape), [place])
+
+
+def pen_drawings(pairs: list[tuple[str, str]], count: int, pop_out: bool = True) -> Iterator[Case]:
+    """Yield hand-drawn displays of each (odd, usual) pair in turn."""
+    for seed in range(count):
+        case = pen_drawn(*pairs[seed % len(pairs)], 100 + seed)
+        yield case if pop_out else Case(case.image, [])
 
 
 def pen_drawn(odd: str, usual: str, seed: int, hand: float = 1.0) -> Case:

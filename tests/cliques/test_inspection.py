@@ -1,5 +1,8 @@
 """Rare items, hand-drawn shapes, textures, cells, references, masks and stacks."""
 
+import runpy
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +14,9 @@ from skimage import data, draw
 from napari_saliency import SaliencyError, find_cliques, find_cliques_in_stack, search_display
 
 ROWS, COLUMNS = np.mgrid[:320, :320]
+pen_drawn = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/popout_cases.py"))[
+    "pen_drawn"
+]
 
 
 def noise(sigma, shape=(320, 320), seed=0):
@@ -54,6 +60,25 @@ def test_hand_drawn_targets_need_the_tolerance_of_equation_3(name):
     assert rigid.weights.get("orientation", 0) < 0.2
 
 
+@pytest.mark.parametrize("hand", [0, 1])
+@pytest.mark.parametrize(
+    ("odd", "usual"), [("C", "O"), ("E", "F"), ("square", "O"), ("O", "square")]
+)
+def test_an_end_a_stroke_or_a_corner_pops_out(odd, usual, hand):
+    case = pen_drawn(odd, usual, seed=1, hand=hand)
+    assert_marks(find_cliques(case.image), centres(case.targets[0]), 45)
+
+
+@pytest.mark.parametrize(("odd", "usual"), [("O", "Q"), ("F", "E"), ("2", "5")])
+def test_a_missing_stroke_or_a_mirror_image_does_not(odd, usual):
+    assert_marks(find_cliques(pen_drawn(odd, usual, seed=1).image), [], 0)
+
+
+@pytest.mark.parametrize("texture", [data.brick, data.grass, data.gravel])
+def test_a_natural_texture_is_calm(texture):
+    assert_marks(find_cliques(texture()), [], 0)
+
+
 def test_targets_are_ranked_with_scores_labels_and_a_table(rare):
     _, result = rare
     table, labels = result.table(), result.labels
@@ -69,7 +94,8 @@ def test_targets_are_ranked_with_scores_labels_and_a_table(rare):
     assert np.array_equal(table[["x0", "y0", "x1", "y1"]], corners)
 
 
-def test_sensitivity_only_adds_targets_to_the_list(photo):
+def test_sensitivity_only_adds_targets_to_the_list():
+    photo = data.astronaut()
     result = find_cliques(photo)
     lists = [result.with_sensitivity(value).targets for value in np.linspace(0, 1, 6)]
     assert len(lists[0]) == 0 < len(lists[-2]) < len(lists[-1])
@@ -176,6 +202,16 @@ def test_what_is_new_or_missing_pops_out_of_a_moved_and_dimmed_copy():
         spoiled = ndimage.shift(image, (2.5, -3.5), order=1, mode="nearest") ** 1.2
         spoiled = spoiled * np.linspace(0.5, 0.6, 384) + 0.1 + noise(0.005, good.shape)
         assert_marks(find_cliques(spoiled, reference=good), np.add(places, 0), 36)
+
+
+@pytest.mark.parametrize("ruin", ["blank", "mostly lost", "upside down"])
+def test_a_ruined_part_does_not_pass(ruin):
+    good = np.zeros((320, 320))
+    good[20:130, 30:300] = good[130:300, 40:46] = good[250:256, 46:200] = good[160:, 230:236] = 1
+    tested = {"blank": 0 * good, "mostly lost": good * (COLUMNS > 200), "upside down": good[::-1]}
+    marks = find_cliques(tested[ruin], reference=good).targets.astype(int)
+    assert len(marks)
+    assert ndimage.binary_dilation(tested[ruin] != good, iterations=8)[*marks.T].all()
 
 
 def test_any_good_picture_excuses_a_difference(tmp_path):

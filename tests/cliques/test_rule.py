@@ -109,7 +109,7 @@ def test_every_clique_of_a_display_is_valid_and_maximal(name, hand_drawn, seed, 
             assert clique.rule.radius == pytest.approx(
                 settings["radius"] or result.radius, rel=0.02
             )
-        assert settings["delta"] / 6 <= clique.rule.delta + 1e-9 <= settings["delta"] + 1e-6
+        assert settings["delta"] / 8 <= clique.rule.delta + 1e-9 <= settings["delta"] + 1e-6
         for name in ("epsilon1", "epsilon2", "neighbours"):
             assert getattr(clique.rule, name) == settings[name]
         check(clique)

@@ -32,7 +32,9 @@ def align(frames: Frames) -> Frames | None:
         shift, correlation = _peak(correlations, correlations - distances / 5)
         if correlation >= _SAME_VIEW:
             fitting[index] = np.rint(shift / zoom).astype(int)
-    if not fitting and (bands[0].std() < bands[1:].std(axis=(1, 2)).min() / 4 or _is_layout(frames)):
+    if not fitting and (
+        bands[0].std() < bands[1:].std(axis=(1, 2)).min() / 4 or _is_layout(frames)
+    ):
         fitting = dict.fromkeys(range(len(references)), np.zeros(2, int))
     aligned, shown = [picture], [mask]
     for index, shift in fitting.items():

@@ -6,20 +6,14 @@ from skimage.color import rgb2lab
 from napari_saliency.cliques.frames import BLACK, Frames, blur, dilate, lengths, mix, spread
 from napari_saliency.cliques.graph import Search
 from napari_saliency.cliques.scale import MOST_REPEATS, SCENE_RADIUS, Scale
-from napari_saliency.cliques.settings import Settings
+from napari_saliency.cliques.settings import NEGLIGIBLE, Settings
 from napari_saliency.cliques.squares import (
-    TIGHTEST,
     Squares,
     match_squares,
     unmatched_share,
     usual_miss,
 )
 from napari_saliency.core.types import Array
-
-_APART = 1.6
-"""Colours match from this many R away, or one side of a large object would match the other."""
-_RARE_HUE = 1 / 12
-"""A hue is background if this share of the ink has it."""
 
 
 def cielab(planes: Array, is_rgb: bool) -> Array:
@@ -37,12 +31,12 @@ def match_colours(frames: Frames, scale: Scale, settings: Settings) -> Search:
     doubt = lengths(dilate(values) + dilate(-values))
     inside = frames.inside(doubt.shape[1:])
     places = np.argwhere(inside)[np.argsort(doubt[inside], kind="stable")]
-    firsts, bins = _distinct(values, places, gap / 2, TIGHTEST * settings.delta)
+    firsts, bins = _distinct(values, places, gap / 2, NEGLIGIBLE * settings.delta)
     clear = doubt[*places[firsts].T] < settings.delta
     asked = clear & (places[firsts, 0] < frames.searched)
     # A picture has room for only a few partners that lie so far apart.
     repeats = max(min(scale.repeats, 4, int(inside[0].sum() / gap**2 / 4)), 1)
-    queries, enough = places[firsts[asked]], TIGHTEST * settings.delta / 2
+    queries, enough = places[firsts[asked]], NEGLIGIBLE * settings.delta / 2
     squares = match_squares(
         frames, values, queries, places[firsts], repeats, (gap, gap), settings, enough
     )
@@ -72,10 +66,10 @@ def match_hues(frames: Frames, scale: Scale, settings: Settings) -> Search:
     supply = np.argwhere(is_ink)
     supply = supply[supply[:, 0] >= frames.has_references]
     order = np.random.default_rng(settings.seed).permutation(len(supply))
-    supply = supply[order[: round(MOST_REPEATS / _RARE_HUE)]]
+    supply = supply[order[: MOST_REPEATS**2]]
     # The fringe of a stroke is tinted by compression and by lenses, so only its core is asked.
-    asked = is_ink & (amounts > 0.8 * dilate(amounts, 2))
-    tightest = TIGHTEST * settings.delta
+    asked = is_ink & (amounts > (1 - NEGLIGIBLE) * dilate(amounts, 2))
+    tightest = NEGLIGIBLE * settings.delta
     if len(supply) > 1:
         sample = values[supply[:, 0], :, supply[:, 1], supply[:, 2]]
         # What departs from the ground the other way than most ink, such as a shadow among light
@@ -90,7 +84,8 @@ def match_hues(frames: Frames, scale: Scale, settings: Settings) -> Search:
     places = np.argwhere(asked[: frames.searched])
     places = places[np.argsort(dilate(-amounts)[*places.T], kind="stable")]
     firsts, bins = _distinct(values, places, gap / 2, tightest)
-    repeats = 1 if frames.has_references else max(round(len(supply) * _RARE_HUE), 1)
+    # A hue is background if a sixteenth of the ink has it.
+    repeats = 1 if frames.has_references else max(len(supply) // MOST_REPEATS, 1)
     squares = match_squares(
         frames, values, places[firsts], supply, repeats, (gap, 0), settings, tightest / 2
     )
@@ -116,8 +111,9 @@ def _lattice(frames: Frames, scale: Scale) -> tuple[float, float]:
     """Return the zoom that puts 16 nodes across R, within limits, and the nodes to a partner."""
     zoom = min(max(16 / scale.radius, 128 / frames.side), 256 / frames.side, 0.5)
     side = frames.searched_side
+    # Partners lie 2 R away, or one side of a large object would match the other.
     # No figure is larger than a third of the picture, and farther than that there is little room.
-    return zoom, min(_APART * max(SCENE_RADIUS * side, scale.radius), side / 3) * zoom
+    return zoom, min(2 * max(SCENE_RADIUS * side, scale.radius), side / 3) * zoom
 
 
 def _distinct(values: Array, places: Array, cell: float, width: float) -> tuple[Array, Array]:
@@ -136,10 +132,13 @@ def _distinct(values: Array, places: Array, cell: float, width: float) -> tuple[
 def _search(
     frames: Frames, squares: Squares, places: Array, misses: Array, usual: float, settings: Settings
 ) -> Search:
-    """Map the misses of some nodes, under a δ of twice the usual miss."""
+    """Map the misses of some nodes, under a δ of twice the usual miss.
+
+    Among identical items, δ falls to an eighth of ``delta``: under two just noticeable differences.
+    """
     searched = places[:, 0] < frames.searched
     places, misses = places[searched], misses[searched]
-    tolerance = max(2 * usual, TIGHTEST * settings.delta)
+    tolerance = max(2 * usual, settings.delta / 8)
     unmatched = np.zeros((frames.searched, *squares.values.shape[2:]), np.float32)
     unmatched[*places.T] = unmatched_share(misses / tolerance)
     unmatched = spread(unmatched)

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from napari_saliency.cliques.edges import FAINTEST
 from napari_saliency.cliques.frames import (
-    BLACK,
     Frames,
     blur,
     dilate,
@@ -23,44 +23,31 @@ from napari_saliency.cliques.graph import Search
 from napari_saliency.cliques.jit import kernel
 from napari_saliency.cliques.propose import spread_out
 from napari_saliency.cliques.scale import SCENE_RADIUS, Scale
-from napari_saliency.cliques.settings import Settings
-from napari_saliency.cliques.squares import MASKING, match_squares, unmatched_share, usual_miss
+from napari_saliency.cliques.settings import NEGLIGIBLE, WEBER, Settings
+from napari_saliency.cliques.squares import match_squares, unmatched_share, usual_miss
 from napari_saliency.core.types import Array
 
-_COARSEST_SIDE = 24
-"""Nodes on the side of the coarsest lattice; a smaller one holds too few spots to compare."""
 _SURROUND = 3
 """Nodes from the centre of a spot to its surroundings, beyond the reach of the blur."""
-_GREY_LEVEL = 1 / 255
-"""No smaller difference in contrast counts."""
+_CHANCE = 1.1
+"""δ is widened by this, or the strongest of the many spots in gravel or grass would be marked."""
 
 
 def match_contrasts(frames: Frames, scale: Scale, settings: Settings) -> Iterator[Search]:
     """Search each level of a Gaussian pyramid, from half the picture's resolution down."""
     level = frames.opponents(0.5)
-    detail, ground = np.zeros_like(level[:, 0]), _plain_ground(level) if scale.has_figures else None
-    while math.sqrt(level.shape[2] * level.shape[3]) >= _COARSEST_SIDE:
+    detail = np.zeros_like(level[:, 0])
+    # On the coarsest lattice, the surroundings of a spot reach as far as a scene's R.
+    while math.sqrt(level.shape[2] * level.shape[3]) >= _SURROUND / SCENE_RADIUS:
         smooth = blur(level, 1)
         detail = blur(np.maximum(detail, lengths(level - smooth)), 2)
-        yield _match_level(frames, scale, settings, smooth, detail, ground)
+        yield _match_level(frames, scale, settings, smooth, detail)
         half = zoomed(level.shape[2:], 0.5)
         level, detail = resize_planes(smooth, half), resize_planes(detail, half)
 
 
-def _plain_ground(level: Array) -> Array | None:
-    """Return (frames, channels) the colour of the ground, if most of each picture has that."""
-    sample = level[..., ::4, ::4]
-    ground = np.median(sample, axis=(2, 3), keepdims=True)
-    return ground[..., 0, 0] if np.median(lengths(sample - ground)) < BLACK else None
-
-
 def _match_level(
-    frames: Frames,
-    scale: Scale,
-    settings: Settings,
-    smooth: Array,
-    detail: Array,
-    ground: Array | None,
+    frames: Frames, scale: Scale, settings: Settings, smooth: Array, detail: Array
 ) -> Search:
     """Search one level."""
     contrast = np.zeros_like(smooth)
@@ -72,7 +59,7 @@ def _match_level(
     least = SCENE_RADIUS * frames.searched_side
     gap = max(min(max(scale.radius, least), 2 * least) * zoom, 2 * _SURROUND - 1)
     repeats = max(min(scale.repeats, int(inside[0].sum() / gap**2 / 4)), 1)
-    is_peak = (strength == dilate(strength)) & (strength > _GREY_LEVEL / 2)
+    is_peak = (strength == dilate(strength)) & (strength > FAINTEST / 4)
     usual, tolerance = _tolerance(frames, strength, is_peak, detail, gap, repeats)
     contrast *= Settings.delta / tolerance
 
@@ -84,15 +71,10 @@ def _match_level(
         frames, contrast, queries, supply, repeats, (gap, gap), settings, settings.delta / 2
     )
     misses = np.minimum(squares.misses, strength[*queries.T] * Settings.delta / tolerance)
-    if ground is not None:  # Ground that shows between two figures is no spot, however narrow.
-        frame, row, column = queries.T
-        away = smooth[frame, :, row, column] - ground[frame]
-        misses *= np.einsum("nc,nc->n", away, contrast[frame, :, row, column]) > 0
     unmatched = np.zeros_like(strength[: frames.searched])
-    unmatched[*queries.T] = unmatched_share(
-        misses
-        / max(settings.delta, 2.25 * usual_miss(misses, queries, gap, inside[: frames.searched].sum()))
-    )
+    typical = usual_miss(misses, queries, gap, inside[: frames.searched].sum())
+    delta = _CHANCE * max(settings.delta, 2 * typical)
+    unmatched[*queries.T] = unmatched_share(misses / delta)
     if zoom > 0.2:
         unmatched = spread(unmatched)
     return squares.search(unmatched, settings.delta, settings)
@@ -111,9 +93,9 @@ def _tolerance(
     apart = spread_out(peaks[:, 1:].copy(), np.zeros(len(peaks), int), gap, *strength.shape[1:])
     strongest = tuple(peaks[apart][: repeats + 1].T)
     if len(strongest[0]) <= repeats:
-        return 0.0, max(_GREY_LEVEL, MASKING * float(detail.mean()))
-    usual, masked = strength[strongest][-1], MASKING * np.median(detail[strongest])
-    return usual, float(max(Settings.delta / 100 * usual, masked, _GREY_LEVEL))
+        return 0.0, max(FAINTEST / 2, NEGLIGIBLE * float(detail.mean()))
+    usual, masked = strength[strongest][-1], NEGLIGIBLE * np.median(detail[strongest])
+    return usual, float(max(WEBER * usual, masked, FAINTEST / 2))
 
 
 @kernel

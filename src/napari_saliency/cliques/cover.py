@@ -11,16 +11,15 @@ from napari_saliency.cliques.frames import Frames
 from napari_saliency.cliques.graph import Nodes, Rule
 from napari_saliency.cliques.grow import grow
 from napari_saliency.cliques.propose import describe, most_similar, spread_out
-from napari_saliency.cliques.score import FULLY_HELD, SURROUNDINGS, keep_best, score_cliques
+from napari_saliency.cliques.score import SAME_EDGE, SURROUNDINGS, keep_best, score_cliques
+from napari_saliency.cliques.settings import NEGLIGIBLE, WEBER
 from napari_saliency.core.progress import Progress
 from napari_saliency.core.types import Array
 
 _NODES_ACROSS = 15
 """Growth visits edge pixels R over this apart, which gives a letter about the paper's 64 nodes."""
-_MOST_SEEDS = 6
+_MOST_SEEDS = 8
 """The seeds tried in one region. They are limited, so that time grows linearly."""
-_MATCHED = 0.85
-"""A region whose every node scores this much needs no further seed."""
 _PROBED = 12
 """The regions that are all compared with each other, to learn how alike regions are."""
 _BATCH = 256
@@ -89,7 +88,7 @@ class Cover:
         cliques = self._grow(
             self._around(sample, sample[:, 0]), sample[sample >= 0], len(picks) - 1
         )
-        twins = (cliques.partners >= 0).sum(axis=2) > FULLY_HELD * (sample >= 0).sum(axis=1)[
+        twins = (cliques.partners >= 0).sum(axis=2) > (1 - WEBER) * (sample >= 0).sum(axis=1)[
             :, None
         ]
         if twins.any():
@@ -107,15 +106,17 @@ class Cover:
         attempts = math.ceil(_MOST_SEEDS * len(np.unique(members)) / len(members))
         for attempt in range(attempts):
             needs = self.best[self.regions, -1] + tried
-            active = np.flatnonzero(needs.min(axis=1) < _MATCHED)
+            active = np.flatnonzero(needs.min(axis=1) < 1 - NEGLIGIBLE)
             for start in range(0, len(active), _BATCH):
                 progress(attempt, attempts, "Matching outlines")
                 batch = active[start : start + _BATCH]
                 regions = self.regions[batch]
                 seeds = self.regions[batch, needs[batch].argmin(axis=1)]
-                # Three tries at one spot are enough; nodes 3 visits away are hardly affected.
-                reach = 3 * self.rule.radius / _NODES_ACROSS
-                tried[batch] += np.exp(-self._squares(regions, seeds) / reach**2) * _MATCHED / 3
+                # Three tries at one spot are enough; its nodes vouch for each other.
+                reach = SAME_EDGE * self.rule.radius
+                tried[batch] += (
+                    np.exp(-self._squares(regions, seeds) / reach**2) * (1 - NEGLIGIBLE) / 3
+                )
                 self._record(self._around(regions, seeds))
 
     def cliques(self) -> list[tuple[Array, float]]:
@@ -144,7 +145,7 @@ class Cover:
         keep_best(regions, cliques.scores, shifts, gap, self.best, self._shifts)
         # A node's score is that of the weakest clique that it needs. That one is kept to be shown.
         after = self.best[regions, -1]
-        improved = after > before + 1 - _MATCHED
+        improved = after > before + NEGLIGIBLE
         decided = ((cliques.scores == after[:, None]) & improved[:, None]).sum(axis=2)
         useful = np.flatnonzero(decided.max(axis=1))
         chosen = useful, decided[useful].argmax(axis=1)

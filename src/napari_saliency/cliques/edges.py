@@ -21,16 +21,15 @@ from napari_saliency.cliques.crests import (
     trace_crests,
 )
 from napari_saliency.cliques.frames import Frames, blur, dilate
+from napari_saliency.cliques.settings import WEBER
 from napari_saliency.core.types import Array, Shape
 
-SIZE_RATIO = 1.3
+SIZE_RATIO = 1 + WEBER
 """Figures that differ by less than this factor are of one size."""
 FAINTEST = 0.01
 """The least contrast that is seen, as a share of white: Weber's fraction."""
 CLEAR = 8
 """An edge this many times as strong as the noise is traced reliably, and half that is traced."""
-_WEAK = 0.3
-"""An edge with less than this share of the strength of another is a ripple beside it."""
 _CHROMA_WEIGHT = 0.4
 """Colour differences count for less than luma, as JPEG stores them coarsely."""
 _SMOOTHING = 1.5
@@ -157,12 +156,12 @@ def _trace(gradient: Gradient) -> tuple[Edges, int]:
     """Return the edges, and how many strong crest pixels were left out as lesser steps."""
     smooth, strength, noise = gradient
     peak = np.quantile(strength[:, ::3, ::3], 0.999)
-    floor = max(FAINTEST, min(CLEAR / 2 * noise, _WEAK * peak))
+    floor = max(FAINTEST, min(CLEAR / 2 * noise, WEBER * peak))
     frames, rows, columns = np.unravel_index(np.flatnonzero(strength > floor), strength.shape)
     crests = np.zeros((len(frames), 5 + smooth.shape[1]))
     trace_crests(smooth, strength, frames, rows, columns, crests)
     pixels, kept = np.column_stack([rows, columns]), np.flatnonzero(crests[:, 4] > 0)
-    stairs = np.count_nonzero(crests[:, 4] < -_WEAK * peak)
+    stairs = np.count_nonzero(crests[:, 4] < -WEBER * peak)
     if len(kept):
         kept = kept[_are_firm(crests[kept, 4], strength.shape, frames[kept], pixels[kept])]
     crests, frames, pixels = crests[kept], frames[kept], pixels[kept]
@@ -200,15 +199,15 @@ def _are_firm(strengths: Array, shape: tuple[int, ...], frames: Array, pixels: A
     blocks = frames, *(pixels // RIPPLE_REACH).T
     nearby = np.zeros((shape[0], shape[1] // RIPPLE_REACH + 1, shape[2] // RIPPLE_REACH + 1))
     np.maximum.at(nearby, blocks, strengths)
-    firm = np.flatnonzero(strengths > _WEAK * dilate(nearby)[blocks])
+    firm = np.flatnonzero(strengths > WEBER * dilate(nearby)[blocks])
     # An outline sheds its weak branches, and is then judged whole by its wider surroundings.
     outlines, peaks = _peaks(strengths[firm], shape, frames[firm], pixels[firm])
-    firm = firm[strengths[firm] > _WEAK * peaks[outlines]]
+    firm = firm[strengths[firm] > WEBER * peaks[outlines]]
     outlines, peaks = _peaks(strengths[firm], shape, frames[firm], pixels[firm])
     counts = np.bincount(outlines)
     around = np.bincount(outlines, dilate(nearby, 3)[blocks][firm]) / counts
     usual = _weighted_median(peaks, np.sqrt(counts) * peaks)
-    return firm[(peaks > _WEAK * np.maximum(around, 0.75 * usual))[outlines]]
+    return firm[(peaks > WEBER * np.maximum(around, 0.75 * usual))[outlines]]
 
 
 def _peaks(

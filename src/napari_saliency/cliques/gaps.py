@@ -2,6 +2,7 @@
 
 Here a node is a figure's centre. The figures around any place of the lattice form a clique
 with those around an intact one. A gap is where that clique is large, and lacks its middle.
+A figure fills a place if it is as near as equation 3 allows, seen from one pitch away.
 """
 
 import math
@@ -13,15 +14,13 @@ from scipy.spatial import KDTree
 from napari_saliency.cliques.frames import Frames, spread, zoomed
 from napari_saliency.cliques.graph import Nodes, Search
 from napari_saliency.cliques.scale import Scale
-from napari_saliency.cliques.settings import Settings
+from napari_saliency.cliques.settings import SWAY, Settings
 from napari_saliency.core.types import Array
 
 _NEIGHBOURS = 8
 """The figures around a place in a square lattice. A hexagonal one has 6."""
-_IN_PLACE = 0.3
-"""A figure within this share of the lattice's pitch of a place fills it."""
-_REGULAR, _IRREGULAR = 0.05, 0.085
-"""A neighbour's median error of place, in pitches, at which gaps count fully and not at all."""
+_REGULAR = 0.05
+"""Gaps count fully where neighbours stray by this share of the pitch, and not at twice that."""
 
 
 def match_lattice(frames: Frames, scale: Scale, settings: Settings) -> Search | None:
@@ -34,7 +33,7 @@ def match_lattice(frames: Frames, scale: Scale, settings: Settings) -> Search | 
     distances, nearest = figures.query(centres, _NEIGHBOURS + 1)
     pitch = float(np.median(distances[:, 1]))
     intact, steps, error = _pattern(centres, figures, nearest, pitch)
-    regularity = float(np.interp(error / pitch, [_REGULAR, _IRREGULAR], [1, 0]))
+    regularity = float(np.interp(error / pitch, [_REGULAR, 2 * _REGULAR], [1, 0]))
     if not regularity:
         return None
 
@@ -45,16 +44,16 @@ def match_lattice(frames: Frames, scale: Scale, settings: Settings) -> Search | 
         ((places > pitch / 4) & (places < np.subtract(edges.shape, pitch / 4))).all(axis=1)
     ]
     places = places[inside[*places.astype(int).T]]
-    places = places[figures.query(places)[0] > _IN_PLACE * pitch]
+    places = places[figures.query(places)[0] > SWAY * pitch]
     strays, around = figures.query(places[:, None] + steps)
-    filled = strays < _IN_PLACE * pitch
+    filled = strays < SWAY * pitch
     # A place on the lattice's border has most of its neighbours, and one beyond has not.
     enclosed = np.flatnonzero(filled.sum(axis=1) > len(steps) / 2)
     if len(enclosed):
-        clear = KDTree(edges.points).query(places[enclosed])[0] > _IN_PLACE * pitch
+        clear = KDTree(edges.points).query(places[enclosed])[0] > SWAY * pitch
         enclosed = enclosed[clear]
     gaps: list[int] = []
-    detail = partial(_detail, frames, pitch / 2 / scale.zoom, scale.zoom)
+    detail = partial(_detail, frames, SWAY * pitch / scale.zoom, scale.zoom)
     for place in enclosed.tolist():
         is_new = all(np.linalg.norm(places[place] - places[gap]) > pitch / 2 for gap in gaps)
         # A figure that is too faint to be traced is no gap.
@@ -85,15 +84,15 @@ def match_lattice(frames: Frames, scale: Scale, settings: Settings) -> Search | 
     zeros = np.zeros(centres.shape)
     pixels, frame = np.rint(centres).astype(int), np.zeros(len(centres), int)
     nodes = Nodes(centres, pixels, frame, zeros, zeros[:, 0], zeros[:, :1], edges.shape)
-    radius = 2 * (np.linalg.norm(steps, axis=1).max() + _IN_PLACE * pitch)
+    radius = 2 * (np.linalg.norm(steps, axis=1).max() + SWAY * pitch)
     rule = settings.rule(settings.delta, radius, pitch / 2, len(steps) // 2)
     return Search("lattice", rule, spread(unmatched, 3), lambda: (nodes, cliques), regularity)
 
 
 def _detail(frames: Frames, reach: float, zoom: float, place: Array) -> float:
     """Return how much the picture varies within ``reach`` of a point of the working grid."""
-    top, left = np.rint(place / zoom - 0.8 * reach).astype(int).clip(0)
-    side = math.ceil(1.6 * reach)
+    top, left = np.rint(place / zoom - reach).astype(int).clip(0)
+    side = math.ceil(2 * reach)
     return float(
         frames.pictures[0][top : top + side, left : left + side].var(axis=(0, 1)).sum() ** 0.5
     )
@@ -109,18 +108,18 @@ def _pattern(
     errors = figures.query(centres[sample, None, None] + offsets[sample])[0]
     # Each of its neighbours has one opposite, unlike those of a figure on the border.
     sums = np.linalg.norm(offsets[sample, None] + offsets[sample, :, None], axis=3).min(axis=2)
-    pairs = sums < 2 * _IN_PLACE * pitch
-    best = ((errors < _IN_PLACE * pitch).mean(axis=(0, 2)) + pairs.mean(axis=1)).argmax()
+    pairs = sums < 2 * SWAY * pitch
+    best = ((errors < SWAY * pitch).mean(axis=(0, 2)) + pairs.mean(axis=1)).argmax()
     intact, paired = int(sample[best]), pairs[best]
     steps = offsets[intact]
     steps = steps[paired & (np.linalg.norm(steps, axis=1) < 3 * pitch)]
     if len(steps) < _NEIGHBOURS / 2:
         return intact, steps, np.inf
     errors, found = figures.query(centres[:, None] + steps)
-    near = errors < _IN_PLACE * pitch
+    near = errors < SWAY * pitch
     steps = ((centres[found] - centres[:, None]) * near[..., None]).sum(axis=0) / near.sum(axis=0)[
         :, None
     ]
     errors = figures.query(centres[:, None] + steps)[0]
-    near = errors < _IN_PLACE * pitch
+    near = errors < SWAY * pitch
     return intact, steps, float(np.median(errors[near])) if near.mean() > 0.5 else np.inf

@@ -8,17 +8,19 @@ import numpy as np
 
 from napari_saliency.cliques.graph import Nodes, Rule
 from napari_saliency.cliques.jit import helper, kernel
+from napari_saliency.cliques.settings import SWAY
 from napari_saliency.core.types import Array
 
 Limits = tuple[float, float, float, float, float, int]
 
 _ROW, _COLUMN, _DOWN, _RIGHT, _DIRECTION, _FRAME, _VALUES = range(7)
-_TIE, _FAR = 1 + 1e-9, 1e30
+_TIE = 1 + 1e-9
+"""Squared distances within this ratio are equal but for rounding."""
 
-PARALLEL = 0.8
-"""The cosine of 37°, within which two nodes face the same way."""
-_SLACK = 0.16
-"""How far across its edge a partner is looked for, as a share of R."""
+PARALLEL = 1 - 2 * SWAY**2
+"""The cosine of twice ε2. Two nodes within that angle face the same way, as each may be turned."""
+_SLACK = SWAY / 2
+"""How far across its edge a partner is looked for, as a share of R: the sway of a region's rim."""
 _STIFFNESS = 0.02
 """How firmly a region resists stretching, where one node on its partner's edge pulls by 1."""
 
@@ -99,7 +101,7 @@ def _join(
     """
     delta, epsilon1, cosine, radius, apart, neighbours = limits
     for place in range(nearest.shape[1]):
-        nearest[size, place] = _FAR
+        nearest[size, place] = np.inf
     bound, last = 0, nearest.shape[1] - 1
     for member in range(size - 1, -1, -1):
         distance = _squared_distance(table, clique[0, member], node)
@@ -118,7 +120,7 @@ def _join(
             clique[2, bound] = member
             bound += 1
 
-    best, least = -1, _FAR
+    best, least = -1, np.inf
     for option in range(count):
         partner = options[option]
         error = (table[partner, _ROW] - row) ** 2 + (table[partner, _COLUMN] - column) ** 2
@@ -241,8 +243,8 @@ def grow(
     """
     radius, room = limits[3], regions.shape[1] + 1
     clique, nearest = np.empty((3, room), np.int64), np.empty((room, max(limits[5], 1)))
-    options, stretch, sums = np.empty(25, np.int64), np.empty(6), np.empty((7, 7))
-    bends = np.empty((room, 2))
+    options, stretch, sums = np.empty(26, np.int64), np.empty(6), np.empty((7, 7))
+    rows, columns, downs, rights = np.empty((4, room))  # The members, and their partners' bends.
     for index in range(len(regions)):
         length = 0
         while length < regions.shape[1] and regions[index, length] >= 0:
@@ -257,7 +259,7 @@ def grow(
                 stretch[term] = 0.0
             stretch[0] = table[anchor, _ROW] - table[seed, _ROW]
             stretch[3] = table[anchor, _COLUMN] - table[seed, _COLUMN]
-            _fit_stretch(table, grid, region, radius, stretch, sums)
+            _fit_stretch(table, grid, region[::2], radius, stretch, sums)
             squares = stretch[1] ** 2 + stretch[2] ** 2 + stretch[4] ** 2 + stretch[5] ** 2
             strains[index, attempt] = np.sqrt(squares) / (radius / 2)
 
@@ -267,16 +269,19 @@ def grow(
                 row, column = _expected(table, node, seed, stretch, radius / 2)
                 # The clique follows a bend: a partner strays as those of members nearby do.
                 down, right, total = 0.0, 0.0, (_SLACK * radius) ** -4
+                own_row, own_column = table[node, _ROW], table[node, _COLUMN]
                 for member in range(size):
-                    weight = 1 / _squared_distance(table, clique[0, member], node) ** 2
-                    down += weight * bends[member, 0]
-                    right += weight * bends[member, 1]
+                    squares = (rows[member] - own_row) ** 2 + (columns[member] - own_column) ** 2
+                    weight = 1 / squares**2
+                    down += weight * downs[member]
+                    right += weight * rights[member]
                     total += weight
                 aim_row, aim_column = row + down / total, column + right / total
                 found = _edge_across(table, grid, node, aim_row, aim_column, _SLACK * radius / 2)
                 if found < 0:
                     continue
-                count = np.int64(0)
+                # The likeliest partner comes first, so that few others need testing.
+                options[0], count = found, np.int64(1)
                 top, left = int(table[found, _ROW] + 0.5) - 2, int(table[found, _COLUMN] + 0.5) - 2
                 for near_row in range(max(top, 0), min(top + 5, grid.shape[0])):
                     for near_column in range(max(left, 0), min(left + 5, grid.shape[1])):
@@ -288,8 +293,9 @@ def grow(
                 ):
                     partner = clique[1, size]
                     partners[index, attempt, place] = partner
-                    bends[size, 0] = table[partner, _ROW] - row
-                    bends[size, 1] = table[partner, _COLUMN] - column
+                    rows[size], columns[size] = own_row, own_column
+                    downs[size] = table[partner, _ROW] - row
+                    rights[size] = table[partner, _COLUMN] - column
                     size += 1
 
 
@@ -328,7 +334,7 @@ def _make_maximal(table: Array, grids: Array, limits: Limits, pairs: Array) -> A
         before = size
         options = _within_reach(table, grids, clique, np.int64(1), size, radius)
         for node in _within_reach(table, grids, clique, np.int64(0), size, radius):
-            guide, least = 0, _FAR
+            guide, least = 0, np.inf
             for member in range(size):
                 distance = _squared_distance(table, clique[0, member], node)
                 if distance < least:

@@ -9,7 +9,7 @@ from napari_saliency.cliques.edges import CLEAR, Edges, quantise
 from napari_saliency.cliques.frames import Frames, spread, zoomed
 from napari_saliency.cliques.graph import Mode, Nodes, Search
 from napari_saliency.cliques.scale import Scale
-from napari_saliency.cliques.settings import Settings
+from napari_saliency.cliques.settings import NEGLIGIBLE, Settings
 from napari_saliency.cliques.traits import figure_traits
 from napari_saliency.core.progress import Progress
 from napari_saliency.core.types import Array
@@ -20,10 +20,8 @@ _DITHER = 15.0
 
 An edge near 45° then has nodes of both nearest directions, so noise cannot unmatch it.
 """
-_UNIFORM = 0.6
+_UNIFORM = 2 / 3
 """Where this share of all pairs of regions are twins, the background counts in full."""
-_SCENE = 0.2
-"""With less than this share of that, a picture has no background of outlines."""
 _FEATURE_NODES = 6
 """A region is as unmatched as its worst few visited nodes: those around the end of a stroke."""
 
@@ -52,7 +50,7 @@ def match_outlines(
     # Planes hold sections of every size, and references need not be alike, so those are exempt.
     uniformity = cover.probe() / _UNIFORM
     weight = min(uniformity, 1) if weighted and len(frames.pictures) == 1 else 1.0
-    is_scene = uniformity < _SCENE and len(frames.pictures) == 1
+    is_scene = uniformity < NEGLIGIBLE and len(frames.pictures) == 1
     if is_scene and weighted:
         return None
     # In a scene no outline repeats often, so one twin has to do, as in the paper.
@@ -106,7 +104,7 @@ def _unmatched(cover: Cover, edges: Edges, frames: int, discount: bool) -> tuple
         usual = float(np.sort(worst)[-rare - 1])
     excess = (worst - usual).clip(0)[:, None]
     # All of a region pops out, and its unmatched part a little more.
-    shares = excess * (0.8 + 0.2 * lacking / np.maximum(ranked[:, -1:], 1e-6))
+    shares = excess * (1 - NEGLIGIBLE * (1 - lacking / np.maximum(ranked[:, -1:], 1e-6)))
     unmatched = np.zeros(len(strengths))
     np.maximum.at(unmatched, regions[real], shares[real])
     return unmatched, usual

@@ -5,8 +5,8 @@ import numpy as np
 from napari_saliency.cliques.jit import helper, kernel
 from napari_saliency.core.types import Array
 
-_EFFORTS = 250, 1000, 6000
-"""The candidates that a query looks at in each round. They are fixed, so time grows linearly."""
+_MOST_TRIES = 2048
+"""The most candidates that a query looks at. They are limited, so that time grows linearly."""
 
 
 @kernel
@@ -180,16 +180,12 @@ def most_similar(
     # Most queries are soon matched well enough. The worst quarter look further, and so on.
     # If nothing is ``enough``, all look as far as any.
     asked = np.arange(len(queries))
-    for effort in _EFFORTS:
-        is_last = effort == _EFFORTS[-1] or not enough
+    for tries in (_MOST_TRIES // 16, _MOST_TRIES // 4, _MOST_TRIES) if enough else (_MOST_TRIES,):
         best = np.full((len(asked), wanted), -1)
         least = np.full(best.shape, np.inf, np.float32)
         own = queries[asked], query_places[asked], starts[asked]
-        tries = _EFFORTS[-1] if is_last else effort
         nearest_places(*own, candidates, places, own_gap, gap, enough, tries, best, least)
         found[asked], squares[asked] = best, least
-        if is_last:
-            break
         count = max(len(asked) // 4, min(len(queries), 32), np.isinf(least[:, -1]).sum())
         asked = asked[np.argsort(-least[:, -1], kind="stable")[:count]]
     return np.append(order, -1)[found], np.sqrt(squares)

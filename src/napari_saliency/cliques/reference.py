@@ -12,14 +12,14 @@ from napari_saliency.cliques.frames import Frames, blur, dilate, lengths, zoomed
 from napari_saliency.cliques.graph import Search
 from napari_saliency.cliques.jit import kernel
 from napari_saliency.cliques.scale import SCENE_RADIUS
-from napari_saliency.cliques.settings import Settings
-from napari_saliency.cliques.squares import MASKING, TIGHTEST, Squares, unmatched_share, usual_miss
+from napari_saliency.cliques.settings import NEGLIGIBLE, Settings
+from napari_saliency.cliques.squares import Squares, unmatched_share, usual_miss
 from napari_saliency.core.types import Array
 
 _SIDE = 5
 """Nodes along a clique's side: enough to tell a spur on an edge from the edge."""
-_SLACK = 4
-"""Nodes by which a clique's partner may lie out of place."""
+_SLACK = _SIDE - 1
+"""Nodes by which a clique's partner may lie out of place: as far as the two still overlap."""
 
 
 def match_in_place(frames: Frames, settings: Settings) -> Iterator[Search]:
@@ -61,7 +61,7 @@ def match_periods(frames: Frames, settings: Settings) -> Search | None:
 
 
 def _match_level(frames: Frames, values: Array, settings: Settings) -> tuple[Squares, Array]:
-    half, tightest = _SIDE // 2, TIGHTEST * settings.delta
+    half, tightest = _SIDE // 2, NEGLIGIBLE * settings.delta
     centres = np.s_[:, half:-half:2, half:-half:2]
     # A square that reaches outside a picture or its mask has nothing to be compared with.
     valid = ~frames.near_border(values.shape[2:], half + _SLACK)[centres]
@@ -82,7 +82,7 @@ def _match_level(frames: Frames, values: Array, settings: Settings) -> tuple[Squ
         dilate(dilate(sign * values, half)[:, *centres], _SLACK // 2) for sign in (1, -1)
     )
     contrast = lengths(highest + lowest)
-    doubt = MASKING * np.maximum(contrast[0], contrast[1:])[chosen]
+    doubt = NEGLIGIBLE * np.maximum(contrast[0], contrast[1:])[chosen]
     cell = SCENE_RADIUS * math.sqrt(values[0, 0].size)
     usual = usual_miss((misses[chosen] - doubt).clip(0), corners, cell, 4 * len(places))
     # However much of a part is ruined, that does not become usual.

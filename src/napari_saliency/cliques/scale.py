@@ -59,7 +59,7 @@ def find_scale(frames: Frames, radius: float | None = None) -> Scale:
     count = np.bincount(edges.frames).max() / edges.usual_count
     diameter = edges.typical(edges.diameters) / zoom
     largest = np.quantile(edges.diameters, 0.9, method="lower") / zoom
-    reach = 1.1 * np.clip(largest, diameter, 1.5 * diameter)
+    reach = 1.1 * np.clip(largest, diameter, 2 * diameter)
     is_long = diameter > frames.searched_side / 3
     cells = (edges.pixels // max(scene * zoom, 1)) @ (1 << 16, 1)
     if (is_long or not is_plain) and len(np.unique(cells)) < 1 / SCENE_RADIUS**2 / 4:

@@ -11,14 +11,13 @@ import numpy as np
 
 from napari_saliency.cliques.grow import PARALLEL
 from napari_saliency.cliques.jit import kernel
+from napari_saliency.cliques.settings import WEBER
 from napari_saliency.core.types import Array
 
 SURROUNDINGS = 0.6
 """The reach of a node's local structure, as a share of R."""
-_SAME_EDGE = 0.22
+SAME_EDGE = SURROUNDINGS / 3
 """The reach, as a share of R, at which a member no longer vouches for a node that faces its way."""
-_LEAST_HELD, FULLY_HELD = 0.4, 0.7
-"""The share of its surroundings that a clique must hold to count for a node at all, and in full."""
 
 
 @kernel
@@ -42,7 +41,7 @@ def score_cliques(
     count, room = partners.shape[1:]
     surroundings, same_edge, rows, columns, downs, rights = np.zeros((6, room), np.float32)
     fits, paired = np.zeros((2, count, room), np.float32)
-    wide, narrow = np.float32(SURROUNDINGS * radius) ** -2, np.float32(_SAME_EDGE * radius) ** -2
+    wide, narrow = np.float32(SURROUNDINGS * radius) ** -2, np.float32(SAME_EDGE * radius) ** -2
     zero, one = np.float32(0), np.float32(1)
     for seed in range(len(members)):
         length = 0
@@ -72,9 +71,8 @@ def score_cliques(
                     held += surroundings[other] * paired[clique, other]
                 for other in range(length):
                     own = max(own, same_edge[other] * fits[clique, other])
-                support = (max(held / total, wholes[seed, clique]) - _LEAST_HELD) / (
-                    FULLY_HELD - _LEAST_HELD
-                )
+                # It counts in full if it lacks up to Weber's share, and not at all at twice that.
+                support = 2 - (1 - max(held / total, wholes[seed, clique])) / WEBER
                 scores[seed, clique, place] = own * min(max(support, 0.0), 1.0)
 
 

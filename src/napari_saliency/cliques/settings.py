@@ -1,5 +1,6 @@
 """The parameters of a search, checked once."""
 
+import math
 from dataclasses import dataclass
 
 from napari_saliency.cliques.graph import Rule
@@ -47,3 +48,11 @@ class Settings:
     def rule(self, delta: float, radius: float, apart: float, min_size: int) -> Rule:
         """Return the rule of one search, given the thresholds that depend on its nodes."""
         return Rule(delta, self.epsilon1, self.epsilon2, radius, self.neighbours, apart, min_size)
+
+
+WEBER = Settings.delta / 100
+"""The default δ as a share of white. Whatever differs by less than this share is alike."""
+SWAY = math.sin(math.radians(Settings.epsilon2))
+"""How far the default ε2 lets the end of a line move sideways, as a share of its length."""
+NEGLIGIBLE = 1 / 6
+"""A difference goes unnoticed beside one that is six times as large, such as δ, or an edge."""

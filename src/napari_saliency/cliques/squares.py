@@ -18,10 +18,6 @@ from napari_saliency.core.types import Array
 
 _MIN_SIZE = 4
 """Two nodes by two: the smallest clique on which equation 3 acts in both directions."""
-MASKING = 1 / 6
-"""An edge or a texture hides a difference of this share of its own contrast."""
-TIGHTEST = 1 / 6
-"""The share of ``delta`` to which δ falls where everything else matches very closely."""
 
 
 def unmatched_share(misses: Array) -> Array:

@@ -11,13 +11,11 @@ import numpy as np
 
 from napari_saliency.cliques.edges import SIZE_RATIO, Edges
 from napari_saliency.cliques.frames import Frames
-from napari_saliency.cliques.settings import Settings
+from napari_saliency.cliques.settings import NEGLIGIBLE, Settings
 from napari_saliency.core.types import Array
 
 _LONGER = 1.1
 """A stroke is added where an outline is this many times as long; bending adds a twentieth."""
-_CLUMP = 1.85
-"""A figure with this many times the usual length of edge may be two that touch."""
 
 
 def figure_traits(frames: Frames, edges: Edges) -> Array:
@@ -41,7 +39,8 @@ def figure_traits(frames: Frames, edges: Edges) -> Array:
     ]
     cut = edges.highest(frames.near_border(edges.shape, 3)[edges.frames, *edges.pixels.T])
     is_misshapen = abs(abs(stretches) - edges.typical(abs(stretches))) > 1 / 4
-    is_clump = (edges.counts > _CLUMP * edges.usual_count) | ((sizes > 0) & is_misshapen)
+    # Two figures that touch have twice the outline, less a little where they meet.
+    is_clump = (edges.counts > (2 - NEGLIGIBLE) * edges.usual_count) | ((sizes > 0) & is_misshapen)
     telling = ~(cut | edges.are_open | is_clump)
     return np.column_stack([sizes, *shapes]) * telling[:, None] * Settings.delta
 
@@ -68,7 +67,7 @@ def _lengths(edges: Edges, doubled: Array, spreads: Array, stretches: Array) -> 
 
 
 def _bending(edges: Edges) -> Array:
-    """Return each outline's sum of squared turns. Corners and the ends of strokes make most of it."""
+    """Return each outline's sum of squared turns. Corners and stroke ends make most of it."""
     rows, columns = edges.shape
     places = (edges.frames * rows + edges.pixels[:, 0]) * columns + edges.pixels[:, 1]
     grid = np.full(places.max() + columns + 2, -1, np.int32)
