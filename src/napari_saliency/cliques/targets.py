@@ -1,9 +1,11 @@
 """From a map to its targets: the peaks that stand apart, and the patch around each."""
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from napari_saliency.cliques.frames import dilate
 from napari_saliency.cliques.jit import kernel
+from napari_saliency.cliques.settings import NEGLIGIBLE
 from napari_saliency.core.types import Array
 
 _THRESHOLDS = 1.0, 0.4, 0.1
@@ -16,15 +18,35 @@ def find_targets(saliency: Array, sensitivity: float, radius: float) -> tuple[Ar
     A target reaches down to half of its peak, and a lower peak that is joined to it at half
     its own height is part of it. So raising the sensitivity only adds targets to the list.
     Patches are joined across small gaps, so that a thread with a faint stretch is one target.
+    So are patches whose centres are less than R apart, as the pieces of one item are.
     """
     threshold = np.interp(sensitivity, [0, 0.5, 1], _THRESHOLDS)
     peaks = np.argwhere((saliency >= threshold) & (saliency == dilate(saliency)))
     peaks = np.ascontiguousarray(peaks[np.argsort(-saliency[*peaks.T], kind="stable")])
     labels, separate = np.zeros(saliency.shape, np.int32), np.zeros(len(peaks), bool)
-    gap = radius / 3
+    gap = NEGLIGIBLE * radius
     _flood(dilate(saliency.astype(np.float32), round(gap / 2)), peaks, labels, separate)
     peaks, labels = peaks[separate], labels.clip(0)
-    return peaks, labels * (2 * saliency >= np.append(0, saliency[*peaks.T])[labels])
+    labels *= 2 * saliency >= np.append(0, saliency[*peaks.T])[labels]
+    ranks = _gather(labels, len(peaks), radius)
+    return peaks[np.unique(ranks, return_index=True)[1][1:] - 1], ranks[labels]
+
+
+def _gather(labels: Array, count: int, radius: float) -> Array:
+    """Return a new rank for each label from 0: that of the first patch nearby, or the next."""
+    ranks = np.zeros(count + 1, np.int32)
+    if count:
+        rows, columns = np.nonzero(labels)
+        owners = labels[rows, columns] - 1
+        sums = np.column_stack([np.bincount(owners, axis, count) for axis in (rows, columns)])
+        centres = sums / np.bincount(owners, minlength=count).clip(1)[:, None]
+        taken = 0
+        for patch, near in enumerate(KDTree(centres).query_ball_point(centres, radius)):
+            if not ranks[patch + 1]:
+                taken += 1
+                nearby = np.add(near, 1)
+                ranks[nearby[ranks[nearby] == 0]] = taken
+    return ranks
 
 
 @kernel

@@ -48,10 +48,10 @@ def figure_traits(frames: Frames, edges: Edges) -> Array:
 def _oddness(edges: Edges, amounts: Array, least_ratio: float) -> Array:
     """Return log ratios to the typical amount, in tolerances; 0 for those within one.
 
-    The tolerance is ``least_ratio``, or three times what most figures differ by.
+    The tolerance is ``least_ratio``, or twice what nine figures in ten stay within.
     """
     ratios = np.log(amounts / edges.typical(amounts))
-    ratios /= max(math.log(least_ratio), 3 * np.quantile(abs(ratios), 3 / 4))
+    ratios /= max(math.log(least_ratio), 2 * np.quantile(abs(ratios), 0.9))
     return ratios * (abs(ratios) > 1)
 
 
@@ -60,7 +60,9 @@ def _lengths(edges: Edges, doubled: Array, spreads: Array, stretches: Array) -> 
 
     ``doubled`` normals and ``stretches`` are complex numbers, with twice the angle of their axis.
     """
-    steps = 1 / np.maximum(*abs(edges.normals).T)
+    # An edge that is fainter than the rest of its figure may be mere grain, and counts for less.
+    clarity = np.minimum(edges.strengths / edges.mean(edges.strengths)[edges.figures], 1) ** 2
+    steps = clarity / np.maximum(*abs(edges.normals).T)
     across = 1 + (stretches[edges.figures].conj() * doubled).real
     lengths = np.bincount(edges.figures, steps * np.sqrt(across.clip(0)))
     return lengths / np.sqrt(spreads * (1 - abs(stretches) ** 2).clip(1e-6)) + 1e-6
