@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, cast
 
 from napari_saliency.core.errors import SaliencyError
 from napari_saliency.core.files import PathLike
@@ -75,7 +75,8 @@ class Designs:
                 f"A list of regions needs an entry for each design, and it has {len(regions)} "
                 f"for {len(self.sources)}. Give one design's regions as a dict by name."
             )
-        return [own for name, own in zip(self.sources, regions, strict=True) if name in sizes]
+        listed = cast("Sequence[Regions | None]", regions)  # mypy still allows for a str.
+        return [own for name, own in zip(self.sources, listed, strict=True) if name in sizes]
 
 
 def name_designs(images: Any) -> dict[str, Any]:

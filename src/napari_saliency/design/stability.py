@@ -58,7 +58,8 @@ _MOST_COPY_PIXELS = 24_000_000
 
 def harmless_maps(frame: Stack, model: Model, progress: Progress = silent) -> list[Array]:
     """Return the model's map of each harmlessly changed copy of a picture."""
-    maps, step, count = [], "Checking stability", len(HARMLESS_CHANGES)
+    maps: list[Array] = []
+    step, count = "Checking stability", len(HARMLESS_CHANGES)
     for copy in _harmless_copies(frame, model, heartbeat(progress, 0, count, step)):
         progress(len(maps), count, step)
         maps.append(model.coarse_map(copy, progress=heartbeat(progress, len(maps), count, step)))

@@ -198,8 +198,8 @@ def _page_pixels(rgb: Array, patches: Array) -> Array:
         if is_flat and (is_background or euler_number(patch) < 1):
             colours.add(tuple(colour.astype(int).tolist()))
     channels = np.moveaxis(rgb, 2, 0).astype(np.int16, order="C")
-    for colour in colours:
-        differences = np.abs(channels - np.array(colour, np.int16)[:, None, None])
+    for flat in colours:
+        differences = np.abs(channels - np.array(flat, np.int16)[:, None, None])
         is_page |= differences.max(axis=0) <= 2 * _FLAT
     return is_page
 

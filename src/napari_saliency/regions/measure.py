@@ -138,7 +138,7 @@ def compare_regions(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
     """
     a, b = (table.set_index("region") for table in (first, second))
     a, b = (table.reindex(a.index.union(b.index, sort=False)) for table in (a, b))
-    columns = {}
+    columns: dict[str, pd.Series] = {}
     for name in a.columns.intersection(b.columns, sort=False):
         columns |= {f"{name}_a": a[name], f"{name}_b": b[name]}
         if name not in INTERVAL and pd.api.types.is_numeric_dtype(a[name]):
