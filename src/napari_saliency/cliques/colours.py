@@ -108,8 +108,8 @@ def _hues(frames: Frames, zoom: float) -> tuple[Array, Array]:
 
 
 def _lattice(frames: Frames, scale: Scale) -> tuple[float, float]:
-    """Return the zoom that puts 16 nodes across R, within limits, and the nodes to a partner."""
-    zoom = min(max(16 / scale.radius, 128 / frames.side), 256 / frames.side, 0.5)
+    """Return the zoom that puts 20 nodes across R, within limits, and the nodes to a partner."""
+    zoom = min(max(20 / scale.radius, 128 / frames.side), 256 / frames.side, 0.5)
     side = frames.searched_side
     # Partners lie 2 R away, or one side of a large object would match the other.
     # No figure is larger than a third of the picture, and farther than that there is little room.

@@ -11,6 +11,7 @@ import numpy as np
 
 from napari_saliency.cliques.edges import FAINTEST
 from napari_saliency.cliques.frames import (
+    BLACK,
     Frames,
     blur,
     dilate,
@@ -36,18 +37,30 @@ _CHANCE = 1.1
 def match_contrasts(frames: Frames, scale: Scale, settings: Settings) -> Iterator[Search]:
     """Search each level of a Gaussian pyramid, from half the picture's resolution down."""
     level = frames.opponents(0.5)
-    detail = np.zeros_like(level[:, 0])
+    detail, ground = np.zeros_like(level[:, 0]), _plain_ground(level) if scale.has_figures else None
     # On the coarsest lattice, the surroundings of a spot reach as far as a scene's R.
     while math.sqrt(level.shape[2] * level.shape[3]) >= _SURROUND / SCENE_RADIUS:
         smooth = blur(level, 1)
         detail = blur(np.maximum(detail, lengths(level - smooth)), 2)
-        yield _match_level(frames, scale, settings, smooth, detail)
+        yield _match_level(frames, scale, settings, smooth, detail, ground)
         half = zoomed(level.shape[2:], 0.5)
         level, detail = resize_planes(smooth, half), resize_planes(detail, half)
 
 
+def _plain_ground(level: Array) -> Array | None:
+    """Return (frames, channels) the colour of the ground, if most of each picture has that."""
+    sample = level[..., ::4, ::4]
+    ground = np.median(sample, axis=(2, 3), keepdims=True)
+    return ground[..., 0, 0] if np.median(lengths(sample - ground)) < BLACK else None
+
+
 def _match_level(
-    frames: Frames, scale: Scale, settings: Settings, smooth: Array, detail: Array
+    frames: Frames,
+    scale: Scale,
+    settings: Settings,
+    smooth: Array,
+    detail: Array,
+    ground: Array | None,
 ) -> Search:
     """Search one level."""
     contrast = np.zeros_like(smooth)
@@ -71,6 +84,10 @@ def _match_level(
         frames, contrast, queries, supply, repeats, (gap, gap), settings, settings.delta / 2
     )
     misses = np.minimum(squares.misses, strength[*queries.T] * Settings.delta / tolerance)
+    if ground is not None:  # Ground that shows between two figures is no spot, however narrow.
+        frame, row, column = queries.T
+        away = smooth[frame, :, row, column] - ground[frame]
+        misses *= np.einsum("nc,nc->n", away, contrast[frame, :, row, column]) > 0
     unmatched = np.zeros_like(strength[: frames.searched])
     typical = usual_miss(misses, queries, gap, inside[: frames.searched].sum())
     delta = _CHANCE * max(settings.delta, 2 * typical)

@@ -7,7 +7,7 @@ import numpy as np
 from napari_saliency.cliques.align import align
 from napari_saliency.cliques.colours import match_colours, match_hues
 from napari_saliency.cliques.contrasts import match_contrasts
-from napari_saliency.cliques.frames import Frames, resize_planes, zoomed
+from napari_saliency.cliques.frames import Frames, dilate, resize_planes, zoomed
 from napari_saliency.cliques.gaps import match_lattice
 from napari_saliency.cliques.graph import Mode, Search
 from napari_saliency.cliques.outlines import match_outlines
@@ -40,7 +40,7 @@ def match_frames(frames: Frames, settings: Settings, progress: Progress) -> Matc
             in_place = list(match_in_place(aligned, settings))
             # Differences from a reference are small, and may lie close together.
             radius = settings.radius or SCENE_RADIUS * frames.side / 3
-            return Matching(in_place, radius, _combine(frames, in_place))
+            return Matching(in_place, radius, _combine(frames, in_place[:1], in_place[1:]))
 
     progress(0, 0, "Finding the scale")
     scale = find_scale(frames, settings.radius)
@@ -48,6 +48,7 @@ def match_frames(frames: Frames, settings: Settings, progress: Progress) -> Matc
     if settings.mode == "auto" and scale.has_figures:
         scale, outside = without_rim(scale, zoomed(frames.shape, 1 / 8))
     found: list[Search | None] = []
+    pyramid = []
     repeating = (
         settings.mode == "auto" and not scale.has_figures and match_periods(frames, settings)
     )
@@ -66,20 +67,46 @@ def match_frames(frames: Frames, settings: Settings, progress: Progress) -> Matc
             found.append(match_hues(frames.evenly_lit, scale, settings))
         for level in match_contrasts(frames.evenly_lit, scale, settings):
             progress(0, 0, "Matching contrasts")
-            found.append(level)
+            pyramid.append(level)
     searches = [search for search in found if search]
-    saliency = _combine(frames, searches)
+    saliency = _combine(frames, searches, pyramid)
     if outside is not None:  # What is on a rim or beyond it counts for half.
         saliency *= 1 - resize_planes(outside, saliency.shape[1:]) / 2
-    return Matching(searches, scale.radius, saliency)
+    return Matching(searches + pyramid, scale.radius, saliency)
 
 
-def _combine(frames: Frames, searches: list[Search]) -> Array:
-    """Return the greatest unmatched share of any search, at half the frames' resolution."""
+def _combine(frames: Frames, searches: list[Search], pyramid: list[Search]) -> Array:
+    """Return the greatest unmatched share of any search, at half the frames' resolution.
+
+    The levels of a pyramid come finest first. Around what is about as unmatched already,
+    a level only raises the finer map, so that a small target is not drawn with a wide halo.
+    """
     shape = zoomed(frames.shape, 0.5)
     saliency = np.zeros((frames.searched, *shape), np.float32)
     for search in searches:
         np.maximum(saliency, resize_planes(search.unmatched, shape), out=saliency)
+    for level in pyramid:
+        unmatched = level.unmatched
+        if unmatched.shape != saliency.shape:
+            rows, columns = (
+                np.arange(few) * many // few
+                for few, many in zip(unmatched.shape[1:], shape, strict=True)
+            )
+            highest = _highest(_highest(saliency, rows).swapaxes(1, 2), columns).swapaxes(1, 2)
+            highest = dilate(highest, 2)
+            explained = highest > (1 - NEGLIGIBLE) * dilate(unmatched, 2)
+            gains = np.where(explained, unmatched / np.maximum(highest, 1e-6), 0)
+            if gains.max() > 1:
+                saliency *= resize_planes(gains, shape).clip(1)
+            unmatched = resize_planes(np.where(explained, 0, unmatched), shape)
+        np.maximum(saliency, unmatched, out=saliency)
     # No match is perfect, so a negligible share is shown as 0, and from twice that as it is.
     saliency *= np.clip(saliency / NEGLIGIBLE - 1, 0, 1)
     return saliency.clip(0, 1) * frames.inside(shape)[: frames.searched]
+
+
+def _highest(values: Array, starts: Array) -> Array:
+    """Return the maximum over each run of rows; ``numpy.maximum.reduceat`` is many times slower."""
+    lasts = np.append(starts[1:], values.shape[1]) - 1
+    offsets = np.arange((lasts - starts).max() + 1)[:, None]
+    return values[:, np.minimum(starts + offsets, lasts)].max(axis=1)

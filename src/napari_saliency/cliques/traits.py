@@ -48,10 +48,10 @@ def figure_traits(frames: Frames, edges: Edges) -> Array:
 def _oddness(edges: Edges, amounts: Array, least_ratio: float) -> Array:
     """Return log ratios to the typical amount, in tolerances; 0 for those within one.
 
-    The tolerance is ``least_ratio``, or twice what nine figures in ten stay within.
+    The tolerance is ``least_ratio``, or over twice what nine figures in ten stay within.
     """
     ratios = np.log(amounts / edges.typical(amounts))
-    ratios /= max(math.log(least_ratio), 2 * np.quantile(abs(ratios), 0.9))
+    ratios /= max(math.log(least_ratio), 2.25 * np.quantile(abs(ratios), 0.9))
     return ratios * (abs(ratios) > 1)
 
 
