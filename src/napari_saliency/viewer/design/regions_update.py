@@ -139,7 +139,7 @@ class Update:
         for _ in chain(steps, [None]):
             if active in viewer.layers and active is not viewer.layers.selection.active:
                 viewer.layers.selection.active = active
-            yield from let_redraw()
+            yield from let_redraw() if self.has_new_maps else [None]
             active = viewer.layers.selection.active
 
     def page(self, title: str | None) -> Page:

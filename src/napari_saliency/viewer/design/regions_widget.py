@@ -216,12 +216,12 @@ class RegionsWidget(TaskWidget):
 
     def _finish(self, outcome: Update) -> Steps[None]:
         self._pixels_changed = False
+        self.status.setText(outcome.summary)  # An empty line would make the table jump.
         yield from outcome.show(self._region_layers())
         if outcome.side_by_side and self._outcome is None:
             outcome.side_by_side.fit_view()
         self._outcome = outcome
         self._show_table()
-        self.status.setText(outcome.summary)
         if outcome.lacks_intervals:
             self._update()
 
