@@ -136,7 +136,7 @@ def _relit(reference: Array, picture: Array, valid: Array) -> Array:
         slope = np.polyval(np.polyder(curve), old[used].mean())
         # No light takes most of the contrast away, but the loss of most of a part does.
         if slope < 1 / 4 and old[used].std() > BLACK:
-            curve, slope = np.array([1, 0], np.float32), 1
+            curve, slope = np.array([1, 0], np.float32), np.ones(1, np.float32)
         toned[..., channel] = np.polyval(curve, seen) + slope * (own - seen)
         light[flat, channel] = (new[flat] + BLACK) / (np.polyval(curve, old[flat]).clip(0) + BLACK)
     # Light is the median ratio over a third of the picture, and a defect is smaller than that.
