@@ -18,6 +18,7 @@ from napari_saliency.io.kinds import list_images
 from napari_saliency.stacks.saliency import stack_saliency
 from napari_saliency.stacks.stack import Stack
 from napari_saliency.vision.geometry import Viewing
+from napari_saliency.vision.resample import resize
 
 PIXELS_PER_DEGREE = 35
 SLIDE_SIDE = 30_000
@@ -53,6 +54,13 @@ def stacks(data: Path) -> Iterator[Row]:
     yield Row("Overlay", "function", "131,072×131,072 multiscale, as one view", taken)
 
 
+def in_one_piece(model: ns.Model, rgb: np.ndarray, viewing: Viewing) -> np.ndarray:
+    """Return the map that tiles stand in for."""
+    frame = ns.open_image(rgb, viewing=viewing)
+    working = frame.working(model.working_shape(frame.frame_shape, frame.span))
+    return resize(model.finish(model.respond(working, frame.span)), frame.frame_shape)
+
+
 def tiled_against_whole(data: Path) -> Iterator[Row]:
     """Time a mosaic in tiles and in one piece, and say how alike the maps are."""
     parts = squares(data, 64, 256)
@@ -60,7 +68,7 @@ def tiled_against_whole(data: Path) -> Iterator[Row]:
     for name in "fast", "deep", "buzatu", "itti", "torralba":
         model = ns.load_model(name)
         tiled = partial(ns.saliency_map, mosaic, model, pixels_per_degree=8)
-        whole = partial(model.predict, mosaic, Viewing(8))
+        whole = partial(in_one_piece, model, mosaic, Viewing(8))
         agreement = np.corrcoef(tiled().ravel(), whole().ravel())[0, 1]
         label = f"2048×2048 across 256°; correlation with whole {agreement:.4f}"
         ours, peer = (seconds(work, repeats=1, warm=False) for work in (tiled, whole))

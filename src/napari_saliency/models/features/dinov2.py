@@ -50,7 +50,7 @@ def quickest(network: Any) -> Any:
     """
     import torch
 
-    capabilities = getattr(torch.cpu, "get_capabilities", dict)()
+    capabilities: dict[str, bool] = getattr(torch.cpu, "get_capabilities", dict)()
     if has_gpu() or not any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16")):
         return network
     return copy.deepcopy(network).bfloat16()
