@@ -115,6 +115,22 @@ def _read_shape(picture: Any) -> Shape:
     return min(rows, max(1, most // columns)), columns
 
 
+def join_blocks(blocks: Blocks, window: Window) -> Array:
+    """Return the ``window`` that ``blocks`` cover as floats, with NaN where data is missing."""
+    joined: Any = None
+    top, left = window[0].start, window[1].start
+    for (rows, columns), pixels in blocks:
+        if joined is None:
+            size = (part.stop - part.start for part in window)
+            joined = np.empty((*size, pixels.shape[2]), np.result_type(pixels.dtype, np.float32))
+        missing = missing_pixels(pixels)
+        place = np.s_[
+            rows.start - top : rows.stop - top, columns.start - left : columns.stop - left
+        ]
+        joined[place] = pixels if missing is None else np.where(missing, np.nan, pixels)
+    return joined
+
+
 def resize_blocks(blocks: Blocks, source: Shape, shape: Shape, window: Window) -> Array:
     """Return a ``window`` of what ``resize_known`` makes of the picture that ``blocks`` are of."""
     size = [part.stop - part.start for part in window]

@@ -291,6 +291,8 @@ class Stack:
         in_one_piece = window == whole(shape) and math.prod(size) <= blocks.BLOCK_PIXELS
         needed = whole(size) if in_one_piece else reach(size, shape, window)
         parts = self._blocks(level, needed, progress, ceiling)
+        if size == shape:
+            return blocks.join_blocks(parts, window)
         if in_one_piece:
             return resize_known(next(parts)[1], shape)
         return blocks.resize_blocks(parts, size, shape, window)

@@ -49,7 +49,8 @@ def adapt(rgb: Array, levels: Levels | None = None) -> Array:
     light level. A picture then gives one result whatever its bit depth or exposure.
     """
     black, white = np.asarray(levels or adaptation_levels(rgb), rgb.dtype)
-    scaled = (rgb - black) / np.where(white > black, white - black, 1)
+    scaled = rgb - black
+    scaled /= np.where(white > black, white - black, 1)
     return fill_holes(np.clip(scaled, 0, 1, out=scaled).astype(np.float32, copy=False))
 
 
