@@ -85,6 +85,8 @@ def test_sideways_cmyk_is_upright_rgb(tmp_path, rgb, compression, scale):
     np.testing.assert_array_equal(ns.read_image(tmp_path / "a.tif"), np.rot90(rgb, -1))
     with Image.open(tmp_path / "a.tif") as picture:
         np.testing.assert_array_equal(ns.read_image(picture), np.rot90(rgb, -1))
+        frames = ns.open_image([picture] * 2).levels[0]
+        np.testing.assert_array_equal(frames, [np.rot90(rgb, -1)] * 2)
 
 
 def test_scenes_of_different_sizes_are_asked_about(path, tmp_path, photo):

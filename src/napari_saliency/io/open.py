@@ -114,13 +114,13 @@ def open_picture(
     return stack.frame((0,) * len(stack.index_shape))
 
 
-def read_image(path: PathLike) -> Array:
+def read_image(path: Any) -> Array:
     """Read a file of one picture as grey, RGB or RGBA, upright and at its own bit depth.
 
     Parameters
     ----------
     path
-        Any file that :func:`open_image` reads.
+        Any file that :func:`open_image` reads, or a Pillow image.
 
     Returns
     -------
@@ -151,9 +151,7 @@ def read_labels(path: PathLike) -> Array:
 
 
 def _as_frame(item: Any) -> Any:
-    if isinstance(item, str | os.PathLike):
-        return read_image(item)
-    return pillow_pixels(item) if isinstance(item, Image.Image) else item
+    return read_image(item) if isinstance(item, str | os.PathLike | Image.Image) else item
 
 
 def _open_pillow_image(picture: Any) -> Stack:
