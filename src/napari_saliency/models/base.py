@@ -168,7 +168,7 @@ class Model(ABC):
             float32 values in the model's ``units``.
         """
         frame = open_picture(self.arranged(open_image(image, viewing=viewing)))
-        return resize(self.coarse_map(frame, progress=progress), frame.frame_shape)
+        return resize(self.coarse_maps([frame], progress)[0], frame.frame_shape)
 
     def coarse_map(
         self, image: Any, viewing: ViewingLike = None, progress: Progress = silent

@@ -5,6 +5,7 @@ they have one exact value, with nothing between it and the picture but their own
 """
 
 from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 import numpy as np
 import scipy
@@ -40,6 +41,20 @@ _EDGE_PIXELS = 2
 _SAMPLED_PIXELS = 2**16
 
 
+class _Peak(NamedTuple):
+    """A block's black and its highest value, and how many of its values reach that."""
+
+    black: float
+    top: float
+    pixels: int
+    dtype: np.dtype
+
+    @classmethod
+    def of(cls, block: Array) -> "_Peak":
+        black, top = measure_levels(block)
+        return cls(black, top, int(np.count_nonzero(block >= top)), block.dtype)
+
+
 def may_be_annotated(small: Array) -> bool:
     """Say whether a reduced copy of a picture is so dark that the picture is worth searching."""
     black, white = measure_levels(small)
@@ -54,12 +69,14 @@ def annotation_ceiling(
 
     The annotation then has the picture's own brightest value, and so stays in sight.
     """
-    peaks = [(*measure_levels(block), block.dtype) for _, block in blocks()]
-    black, top = measure_levels(np.array([peak[:2] for peak in peaks]))
+    # Most pictures are cleared by this one pass, which matters where it reads a whole slide.
+    peaks = [_Peak.of(block) for _, block in blocks()]
+    black, top = measure_levels(np.array([(peak.black, peak.top) for peak in peaks]))
+    core, marked = top, sum(peak.pixels for peak in peaks if peak.top == top)
     # Thin smoothed letters never quite reach their ink, which in 16 bits is the highest value.
-    is_ink = peaks[0][2] == np.uint16 and top > 0.75 * np.iinfo(np.uint16).max
-    core = top / 2 if is_ink else top
-    marked = sum(np.count_nonzero(block >= core) for _, block in blocks())
+    if peaks[0].dtype == np.uint16 and top > 0.75 * np.iinfo(np.uint16).max:
+        core = top / 2
+        marked = sum(int(np.count_nonzero(block >= core)) for _, block in blocks())
     if marked < _FEWEST_PIXELS:
         return None
 
